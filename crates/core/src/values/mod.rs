@@ -1,0 +1,46 @@
+//! Operations on Arrow values that every layer needs.
+
+mod cast;
+mod json;
+mod names;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
+use arrow::datatypes::DataType;
+pub use cast::{cast_exact, cast_lossy, first_changed};
+pub use json::{from_json, to_json, to_text};
+pub use names::{integer_type, parse_type, type_name, unit_name};
+
+use crate::Result;
+
+/// The type of the values themselves, under any dictionary or run-end encoding.
+pub fn plain_type(data_type: &DataType) -> &DataType {
+    match data_type {
+        DataType::Dictionary(_, values) => plain_type(values),
+        DataType::RunEndEncoded(_, values) => plain_type(values.data_type()),
+        plain => plain,
+    }
+}
+
+/// The same bits under another fixed-width type of the same width.
+pub fn reinterpret(values: &ArrayRef, as_type: &DataType) -> Result<ArrayRef> {
+    Ok(make_array(values.to_data().into_builder().data_type(as_type.clone()).build()?))
+}
+
+/// The signed integers that dates, times or durations are stored as.
+pub fn ticks_of(values: &ArrayRef) -> Result<ArrayRef> {
+    reinterpret(values, &integer_type(values.data_type().primitive_width().unwrap_or(8), true))
+}
+
+/// About how many bytes the values take, not counting the rest of a buffer that they are a slice of.
+pub fn array_bytes(values: &ArrayRef) -> u64 {
+    let bytes = match values.data_type() {
+        DataType::Utf8View => 16 * values.len() + values.as_string_view().total_buffer_bytes_used(),
+        DataType::BinaryView => 16 * values.len() + values.as_binary_view().total_buffer_bytes_used(),
+        _ => values.to_data().get_slice_memory_size().unwrap_or_else(|_| values.get_buffer_memory_size()),
+    };
+    bytes as u64
+}
+
+pub fn batch_bytes(batch: &RecordBatch) -> u64 {
+    batch.columns().iter().map(array_bytes).sum()
+}
