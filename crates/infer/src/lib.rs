@@ -1,1 +1,18 @@
+//! Types and values from text, and values as text, for every format that stores text.
+//!
+//! A [`Guess`] looks at a column's cells and gives a [`Reading`]; a [`Builder`] parses cells by that reading
+//! into an Arrow array; a [`Printer`] goes the other way.
 
+mod builder;
+mod calendar;
+mod guess;
+mod parse;
+mod print;
+mod reading;
+mod spelling;
+
+pub use builder::{Builder, Misfit, typed_column};
+pub use guess::Guess;
+pub use print::{Class, Printer, ROOM, TEXT_TYPES};
+pub use reading::Reading;
+pub use spelling::{DateOrder, Dates, Spelling};
