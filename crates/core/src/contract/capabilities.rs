@@ -189,6 +189,8 @@ pub struct Capabilities {
     /// The fewest and the most dimensions of a variable.
     pub ranks: (usize, usize),
     pub named_dimensions: bool,
+    /// It records which dimensions are unlimited.
+    pub marks_unlimited: bool,
     pub attributes: AttributeSupport,
     /// Otherwise the engine puts a link's target in its place.
     pub links: bool,
@@ -226,6 +228,7 @@ impl Capabilities {
             nulls: true,
             ranks: (1, 1),
             named_dimensions: false,
+            marks_unlimited: true,
             attributes: AttributeSupport::None,
             links: false,
             chunked: false,
