@@ -13,6 +13,7 @@ use crate::{Attribute, Group, Result, Sink, WriteOptions};
 pub type EditFn = fn(&Path, &Group, &Change, &WriteOptions) -> Result<Option<Box<dyn Sink>>>;
 
 /// One edit.
+#[expect(clippy::large_enum_variant, reason = "there is one per transaction")]
 #[derive(Clone, Debug)]
 pub enum Change {
     /// Rows will be added to the table at this path.
