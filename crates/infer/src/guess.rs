@@ -4,10 +4,12 @@
 //! are those that all of its cells share, so the order of cells and of merges never matters.
 //! Invariant: every cell that was observed parses under the guess's reading, to the value that it spells.
 
+use std::ops::Range;
+
 use arrow::datatypes::{DataType, TimeUnit};
 
 use crate::parse::moment::{self, Moment, NANOS_PER_SECOND};
-use crate::parse::{self, number};
+use crate::parse::{self, number, words};
 use crate::reading::{Parser, Reading};
 use crate::{DateOrder, Dates, Spelling};
 
@@ -71,6 +73,28 @@ impl Guess {
         self.observe(cell, spelling);
     }
 
+    /// Observes cells of `text` for as long as they are short numbers or empty, and returns the first that it did
+    /// not observe.
+    #[inline]
+    pub fn observe_run(
+        &mut self,
+        text: &[u8],
+        cells: &mut impl Iterator<Item = Range<usize>>,
+        spelling: &Spelling,
+    ) -> Option<Range<usize>> {
+        let is_plain = spelling.is_plain() && !matches!(spelling.dates, Dates::Pattern(_));
+        cells.filter(|cell| !cell.is_empty()).find(|cell| {
+            let whole = || words::integer(text, cell.clone()).map(|whole| integer_traits(whole.into()));
+            let fraction = || {
+                words::decimal(text, cell.clone(), b'.').filter(|_| spelling.decimal != Some(b','))?;
+                Some(POINT | when(spelling.decimal.is_none() && number::could_be_grouped(&text[cell.clone()]), GROUPED))
+            };
+            let traits = whole().or_else(fraction).filter(|_| is_plain);
+            self.0 &= traits.map_or(u32::MAX, |traits| traits | NO_NAN | NO_QUOTED);
+            traits.is_none()
+        })
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.0 &= other.0;
     }
@@ -83,6 +107,11 @@ impl Guess {
     /// Whether no cell had a value yet.
     pub fn is_empty(self) -> bool {
         self.has(NO_VALUE)
+    }
+
+    /// Whether there are cells with a value, and all are numbers.
+    pub fn is_number(self) -> bool {
+        !self.is_empty() && self.has(INT | UINT | POINT | COMMA)
     }
 
     /// Whether the cells are dates whose day and month cannot be told apart.
@@ -179,14 +208,19 @@ fn when(condition: bool, traits: u32) -> u32 {
     if condition { traits } else { 0 }
 }
 
+#[inline]
+fn integer_traits(whole: i128) -> u32 {
+    let exact = when(whole.abs() <= number::EXACT_INTEGERS, POINT | COMMA | GROUPED);
+    when(i64::try_from(whole).is_ok(), INT) | when(u64::try_from(whole).is_ok(), UINT) | exact
+}
+
 fn number_traits(cell: &[u8], spelling: &Spelling) -> Option<u32> {
     let cell = &*number::ungrouped(cell, spelling.thousands);
     if number::is_code(cell) {
         return None;
     }
     if let Some(whole) = number::integer(cell) {
-        let exact = when(whole.abs() <= number::EXACT_INTEGERS, POINT | COMMA | GROUPED);
-        return Some(when(i64::try_from(whole).is_ok(), INT) | when(u64::try_from(whole).is_ok(), UINT) | exact);
+        return Some(integer_traits(whole));
     }
     let fits = |mark| number::with_point(cell, mark).and_then(|cell| number::float(&cell)).is_some();
     let point = spelling.decimal != Some(b',') && fits(b'.');

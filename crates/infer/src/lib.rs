@@ -1,11 +1,12 @@
 //! Types and values from text, and values as text, for every format that stores text.
 //!
 //! A [`Guess`] looks at a column's cells and gives a [`Reading`]; a [`Builder`] parses cells by that reading
-//! into an Arrow array; a [`Printer`] goes the other way.
+//! into an Arrow array; a [`Printer`] goes the other way. [`lines`] reads and writes whole files of such cells.
 
 mod builder;
 mod calendar;
 mod guess;
+pub mod lines;
 mod parse;
 mod print;
 mod reading;
@@ -16,3 +17,6 @@ pub use guess::Guess;
 pub use print::{Class, Printer, ROOM, TEXT_TYPES};
 pub use reading::Reading;
 pub use spelling::{DateOrder, Dates, Spelling};
+
+#[cfg(test)]
+mod tests;

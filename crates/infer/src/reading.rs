@@ -96,6 +96,11 @@ impl Reading {
         &self.data_type
     }
 
+    /// The decimal mark, for a column of floats.
+    pub fn decimal_mark(&self) -> Option<u8> {
+        if let Parser::Float { mark, .. } = self.parser { Some(mark) } else { None }
+    }
+
     pub fn is_forced(&self) -> bool {
         self.forced
     }

@@ -90,6 +90,12 @@ impl Spelling {
         )
     }
 
+    /// Whether a number is just its digits, and is never a mark for missing.
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.missing.as_ref().is_none_or(Vec::is_empty) && self.thousands.is_none()
+    }
+
     /// Whether the user named this cell as missing.
     pub(crate) fn is_listed(&self, cell: &[u8]) -> bool {
         self.missing.as_ref().is_some_and(|list| list.iter().any(|listed| listed.as_bytes() == cell))

@@ -41,6 +41,11 @@ impl Builder {
         self.store.rows()
     }
 
+    /// Makes room for `rows` more cells.
+    pub fn reserve(&mut self, rows: usize) {
+        if self.store.ends.is_empty() { self.store.bits.reserve(rows) } else { self.store.ends.reserve(rows) }
+    }
+
     #[inline]
     pub fn push_null(&mut self) {
         self.store.push_null();

@@ -19,7 +19,7 @@ impl Builder {
         quote: Option<u8>,
     ) -> Option<Range<usize>> {
         let (store, spelling) = (&mut self.store, &self.spelling);
-        let is_plain = spelling.missing.is_none() && spelling.thousands.is_none() && self.reading.open.is_none();
+        let is_plain = spelling.is_plain() && self.reading.open.is_none();
         match self.reading.parser {
             _ if !is_plain => store.take_nulls(cells),
             Parser::Text => store.take_texts(text, cells, quote),

@@ -111,14 +111,15 @@ impl Printer {
         }
         let start = out.len();
         out.extend_from_slice(&[0; ROOM]);
-        let length = out.last_chunk_mut().map_or(0, |room| self.print_short(row, room));
+        let length = out.last_chunk_mut().and_then(|room| self.print_short(row, room)).unwrap_or(0);
         out.truncate(start + length);
     }
 
-    /// Writes a value for which [`text`](Self::text) is `None` and returns its length. It may change all of `room`.
+    /// Writes a value and returns its length, or declines one that [`text`](Self::text) gives.
+    /// It may change all of `room`.
     #[inline(always)]
-    pub fn print_short(&self, row: usize, room: &mut [u8; ROOM]) -> usize {
-        match &self.values {
+    pub fn print_short(&self, row: usize, room: &mut [u8; ROOM]) -> Option<usize> {
+        Some(match &self.values {
             Values::Bool(values) => {
                 let truth = usize::from(values.value(row));
                 room[..8].copy_from_slice([b"false   ", b"true    "][truth]);
@@ -131,8 +132,13 @@ impl Printer {
             Values::Date(days) => moments::date(days[row], room),
             Values::Time(ticks, clock) => clock.time(ticks[row], room),
             Values::Timestamp(ticks, clock, zoned) => clock.timestamp(ticks[row], *zoned, room),
-            Values::Text(_) | Values::Views(_) => 0,
-        }
+            Values::Text(texts) => {
+                let (start, end) = (texts.value_offsets()[row] as usize, texts.value_offsets()[row + 1] as usize);
+                *room = *texts.value_data().get(start..)?.first_chunk().filter(|_| end - start <= ROOM)?;
+                end - start
+            }
+            Values::Views(_) => return None,
+        })
     }
 }
 
