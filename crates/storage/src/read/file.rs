@@ -1,0 +1,116 @@
+//! A local file, read with `pread`.
+//!
+//! Invariant: every byte returned is of the file as it was opened. An editor changes the modification time
+//! before its first write, so a read is sound if that time is still the same after it.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::buffer::spare_capacity;
+use rustix::process::{Resource, getrlimit};
+use tabgrid_core::{Blob, Bytes, Error, ErrorKind, Result};
+
+use crate::disk;
+use crate::edit::lock::Opener;
+
+/// Files past this many are opened again for each read, so that any number of inputs can be held at once.
+static KEPT_LIMIT: LazyLock<u64> = LazyLock::new(|| getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 4);
+static KEPT: AtomicU64 = AtomicU64::new(0);
+
+/// One state of one file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    pub identity: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let modified = (metadata.mtime(), metadata.mtime_nsec());
+        Self { identity: disk::identity(metadata), size: metadata.len(), modified }
+    }
+}
+
+pub fn overtaken() -> Error {
+    Error::new(ErrorKind::Io(io::ErrorKind::ResourceBusy), "it changed while it was being read").help("read it again")
+}
+
+pub struct LocalFile {
+    file: Option<File>,
+    path: PathBuf,
+    stamp: Stamp,
+    opener: Opener,
+}
+
+impl LocalFile {
+    pub fn new(file: File, path: PathBuf, metadata: &Metadata) -> Self {
+        let file = (KEPT.fetch_add(1, Ordering::Relaxed) < *KEPT_LIMIT).then_some(file);
+        if file.is_none() {
+            KEPT.fetch_sub(1, Ordering::Relaxed);
+        }
+        Self { file, path, stamp: Stamp::of(metadata), opener: Opener::now() }
+    }
+
+    fn checked(&self, read: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+        let reopened;
+        let file = match &self.file {
+            Some(file) => file,
+            None => {
+                reopened = disk::found(File::open(&self.path))?.ok_or_else(overtaken)?;
+                &reopened
+            }
+        };
+        let result = read(file);
+        let now = Stamp::of(&file.metadata()?);
+        if now != self.stamp && !(now.identity == self.stamp.identity && self.opener.is_editing(self.stamp)) {
+            return Err(overtaken());
+        }
+        Ok(result?)
+    }
+}
+
+impl Drop for LocalFile {
+    fn drop(&mut self) {
+        if self.file.is_some() {
+            KEPT.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Blob for LocalFile {
+    fn size(&self) -> u64 {
+        self.stamp.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.check_range(&(offset..offset.saturating_add(buffer.len() as u64)))?;
+        self.checked(|file| file.read_exact_at(buffer, offset))
+    }
+
+    /// Spares the pass that would fill the buffer with zeros first.
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let length = self.check_range(&range)?;
+        let mut buffer = Vec::with_capacity(length);
+        self.checked(|file| {
+            while buffer.len() < length {
+                let offset = range.start + buffer.len() as u64;
+                if rustix::io::retry_on_intr(|| rustix::io::pread(file, spare_capacity(&mut buffer), offset))? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+            }
+            Ok(())
+        })?;
+        buffer.truncate(length);
+        Ok(buffer.into())
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+}

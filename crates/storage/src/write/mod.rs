@@ -1,0 +1,4 @@
+//! New outputs.
+
+pub mod staging;
+pub mod stream;
