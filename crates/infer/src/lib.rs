@@ -5,6 +5,7 @@
 
 mod builder;
 mod calendar;
+mod cells;
 mod guess;
 pub mod lines;
 mod parse;
@@ -13,6 +14,7 @@ mod reading;
 mod spelling;
 
 pub use builder::{Builder, Misfit, typed_column};
+pub use cells::{Cell, CellBatches, CellGuess, CellReading, StringGuess, table_position, tree_of_tables};
 pub use guess::Guess;
 pub use print::{Class, Printer, ROOM, TEXT_TYPES};
 pub use reading::Reading;
