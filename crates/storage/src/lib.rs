@@ -18,7 +18,7 @@ pub use edit::recover::clean_up;
 pub use edit::synced::{Replacements, SyncedFile, replace_file};
 pub use edit::transaction::Transaction;
 pub use location::{Scheme, Uploader, check_key, display_name, exists, is_url, open};
-pub use read::packing::{Packing, packing, unpacked};
+pub use read::packing::{Packing, packing, unpacked, unpacked_blob};
 pub use read::reader::{BlobReader, slice};
 pub use read::zip::zip_folder;
 pub use temp::{LocalCopy, Spool, TempDir, TempFile};

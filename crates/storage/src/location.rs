@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use tabgrid_core::{Content, Context, Error, Input, Result, ResultExt};
+use tabgrid_core::{Blob, Content, Context, Error, Input, Result, ResultExt};
 
 use crate::edit::lock::Glance;
 use crate::edit::recover;
@@ -92,7 +92,7 @@ pub fn exists(location: &str, context: &Context) -> Result<bool> {
 pub fn open(location: &str, context: &Context) -> Result<Input> {
     let name = display_name(location);
     let content = match location {
-        "-" => spool(io::stdin().lock(), context),
+        "-" => spool(io::stdin().lock(), context).map(Content::File),
         url if is_url(url) => scheme_of(url).and_then(|scheme| (scheme.open)(url, context)),
         path => open_local(Path::new(path), context),
     };
@@ -110,10 +110,10 @@ fn open_local(path: &Path, context: &Context) -> Result<Content> {
         // `/dev/stdin` may lead to a file that has no name.
         let has_name = std::os::unix::fs::MetadataExt::nlink(&metadata) > 0;
         if !metadata.is_dir() && !metadata.is_file() {
-            return spool(file, context);
+            return spool(file, context).map(Content::File);
         }
         if !has_name && disk::names(path, &file)? {
-            return spool(file, context);
+            return spool(file, context).map(Content::File);
         }
         let glance = Glance::take(&file, path, context)?;
         if !disk::names(path, &file)? {
@@ -132,13 +132,13 @@ fn open_local(path: &Path, context: &Context) -> Result<Content> {
 }
 
 /// Copies a pipe to a temporary file, which can be read by position and more than once.
-fn spool(mut pipe: impl Read, context: &Context) -> Result<Content> {
+pub fn spool(mut pipe: impl Read, context: &Context) -> Result<Arc<dyn Blob>> {
     let copy = TempFile::create(context)?;
     let mut buffer = vec![0; disk::PIECE as usize];
     loop {
         context.check()?;
         match pipe.read(&mut buffer) {
-            Ok(0) => return Ok(Content::File(Arc::new(copy))),
+            Ok(0) => return Ok(Arc::new(copy)),
             Ok(length) => drop(copy.append(&buffer[..length])?),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error.into()),

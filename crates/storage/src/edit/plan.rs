@@ -94,7 +94,7 @@ impl Plan {
     /// Puts the old data back. Stopped anywhere, it leaves an edit that is still `Partial`.
     pub fn undo(&self, journal: &File) -> io::Result<()> {
         self.edits.iter().try_for_each(|edit| edit.undo(journal))?;
-        self.swaps.iter().try_for_each(Swap::undo)?;
+        self.swaps.iter().rev().try_for_each(Swap::undo)?;
         self.sync_names()?;
         for folder in self.folders.iter().rev() {
             disk::remove_empty_folder(folder).ok();

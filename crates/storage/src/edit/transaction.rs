@@ -103,7 +103,7 @@ impl Transaction {
         }
     }
 
-    /// Creates or replaces a whole file, and any missing folders above it.
+    /// Creates or replaces a whole file, and any missing folders above it. Files appear in the order of the calls.
     pub fn put(&self, key: &str, bytes: &[u8]) -> Result<()> {
         self.swap(key, |new, old| {
             write_successor(new, old, bytes)?;
@@ -191,7 +191,12 @@ impl Transaction {
         }
         let (mut journal, mut steps, mut current) = (create(&targets[0])?, Steps::default(), &targets[0]);
         let mut workshops = BTreeSet::new();
-        for ((index, key), change) in changes {
+        let mut in_order: Vec<_> = changes.iter().collect();
+        in_order.sort_by_key(|((index, _), change)| match change {
+            Change::Edit(_) => (*index, 0),
+            Change::Swap { number, .. } => (*index, *number),
+        });
+        for ((index, key), change) in in_order {
             let target = &self.targets[*index];
             if std::mem::replace(&mut current, target) != target {
                 journal.add(&Record::Target(target.path.clone()))?;

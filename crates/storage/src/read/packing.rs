@@ -4,7 +4,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::sync::Arc;
 
-use tabgrid_core::{Blob, Result};
+use tabgrid_core::{Blob, Context, Result};
 
 use crate::BlobReader;
 
@@ -64,4 +64,9 @@ pub fn unpacked(blob: Arc<dyn Blob>) -> Result<Box<dyn BufRead + Send>> {
         Some(Packing::Gzip) => Box::new(BufReader::with_capacity(BUFFER, flate2::bufread::MultiGzDecoder::new(reader))),
         Some(Packing::Zstd) => Box::new(BufReader::with_capacity(BUFFER, zstd::Decoder::with_buffer(reader)?)),
     })
+}
+
+/// The blob itself, or an unpacked temporary copy of it, for formats that read by position.
+pub fn unpacked_blob(blob: Arc<dyn Blob>, context: &Context) -> Result<Arc<dyn Blob>> {
+    if packing(&*blob)?.is_some() { crate::location::spool(unpacked(blob)?, context) } else { Ok(blob) }
 }

@@ -1,6 +1,6 @@
 //! A zip archive as a folder. Nothing is extracted by name, so no member reaches outside it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
@@ -99,7 +99,9 @@ impl Folder for Archive {
         let Some(&member) = self.members.get(key) else { return Ok(None) };
         let stored = self.stored_bytes(&member)?;
         match member.method {
-            Some(CompressionMethod::STORE) if member.size == member.stored_size => Ok(Some(stored)),
+            Some(CompressionMethod::STORE) if member.size == member.stored_size => {
+                Ok(Some(Arc::new(Plain { stored, member, summed: Mutex::default() })))
+            }
             Some(CompressionMethod::DEFLATE) if member.size / BEST_RATIO <= member.stored_size => {
                 let (memory, context) = (Arc::clone(&self.memory), self.context.clone());
                 Ok(Some(Arc::new(Deflated { stored, member, inflated: Mutex::new(None), memory, context })))
@@ -112,21 +114,66 @@ impl Folder for Archive {
         }
     }
 
-    fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        let Some((file, member)) = self.file(key)?.zip(self.members.get(key)) else { return Ok(None) };
-        let bytes = file.read(0..file.size())?;
-        if member.method == Some(CompressionMethod::STORE) {
-            member.verify(bytes.len() as u64, crc32fast::hash(&bytes))?;
-        }
-        Ok(Some(bytes))
-    }
-
     fn list(&self, prefix: &str) -> Result<Vec<Entry>> {
         Ok(self.listings.get(prefix.trim_end_matches('/')).cloned().unwrap_or_default())
     }
 
     fn is_remote(&self) -> bool {
         self.blob.is_remote()
+    }
+}
+
+/// A member that is stored as it is. It is checked by the read that completes an unbroken run over all of it.
+struct Plain {
+    stored: Arc<dyn Blob>,
+    member: Member,
+    summed: Mutex<Summed>,
+}
+
+#[derive(Default)]
+struct Summed {
+    end: u64,
+    crc: crc32fast::Hasher,
+    /// The end and the sum of each read that came before its turn, by its start.
+    early: BTreeMap<u64, (u64, crc32fast::Hasher)>,
+}
+
+impl Plain {
+    fn sum(&self, start: u64, bytes: &[u8]) -> Result<()> {
+        /// Reads that are more scattered than this will not cover the member.
+        const EARLY_READS: usize = 1024;
+        let mut own = crc32fast::Hasher::new();
+        own.update(bytes);
+        let Summed { end, crc, early } = &mut *self.summed.lock();
+        if start == *end || (start > *end && early.len() < EARLY_READS) {
+            early.insert(start, (start + bytes.len() as u64, own));
+        }
+        while let Some((next_end, next)) = early.remove(end) {
+            *end = next_end;
+            crc.combine(&next);
+        }
+        if *end == self.member.size { self.member.verify(*end, crc.clone().finalize()) } else { Ok(()) }
+    }
+}
+
+impl Blob for Plain {
+    fn size(&self) -> u64 {
+        self.member.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.stored.read_at(offset, buffer)?;
+        self.sum(offset, buffer)
+    }
+
+    fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let read = self.stored.read_ranges(ranges)?;
+        ranges.iter().zip(&read).try_for_each(|(range, bytes)| self.sum(range.start, bytes))?;
+        Ok(read)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.stored.is_remote()
     }
 }
 

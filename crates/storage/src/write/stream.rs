@@ -5,7 +5,8 @@ use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 
 use parking_lot::Mutex;
-use tabgrid_core::{Output, Result};
+use tabgrid_core::arrow::buffer::Buffer;
+use tabgrid_core::{Commit, Output, Result};
 
 use crate::Packing;
 use crate::disk::Writable;
@@ -71,6 +72,12 @@ impl Stream {
         writer.write_all(bytes)?;
         *position += bytes.len() as u64;
         Ok(())
+    }
+
+    /// Packs `bytes` on the calling thread, if the output is packed, and returns the commit that adds them.
+    pub fn next(&self, bytes: Buffer) -> Result<Commit<'_>> {
+        let bytes = if self.packing.is_some() { self.pack(bytes.to_vec())?.into() } else { bytes };
+        Ok(Box::new(move || self.write(&bytes)))
     }
 
     /// The number of bytes written.
