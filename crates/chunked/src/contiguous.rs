@@ -49,6 +49,12 @@ impl Contiguous {
             .map_err(|_| Error::damaged(format!("no file can hold the shape {:?}", self.shape)))
     }
 
+    /// The array with a larger `shape`, if that moves none of its values.
+    pub fn grown(&self, shape: &[u64]) -> Option<Self> {
+        let inner = |shape: &[u64]| self.in_file_order(&Region::whole(shape)).get(1..).map(<[_]>::to_vec);
+        (inner(shape) == inner(&self.shape)).then(|| Self { shape: shape.to_vec(), ..self.clone() })
+    }
+
     /// The bytes of `region`, in C order.
     pub fn read(&self, file: &dyn Blob, region: &Region) -> Result<Buffer> {
         let stored = self.in_file_order(region);

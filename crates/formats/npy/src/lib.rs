@@ -1,1 +1,43 @@
+//! NumPy's `.npy`, versions 1.0 to 3.0: a text header, then one uncompressed array.
 
+mod descr;
+mod edit;
+mod header;
+mod read;
+mod write;
+
+pub use header::Header;
+pub use read::Arrays;
+use tabgrid_core::{Capabilities, Kind, Registration, Structure, Types, inventory};
+
+const SCALARS: Types = Types::NUMBERS.and(&[
+    Kind::Bool,
+    Kind::Float16,
+    Kind::Complex,
+    Kind::FixedText,
+    Kind::Char,
+    Kind::FixedBinary,
+    Kind::Date,
+    Kind::Timestamp,
+    Kind::Duration,
+    Kind::Struct,
+]);
+
+/// What one array can be.
+pub const ARRAY: Capabilities = Capabilities {
+    nested_types: SCALARS.and(&[Kind::FixedList]),
+    marks_unlimited: false,
+    partial_reads: true,
+    read_by: &["Python", "Julia", "R", "C++"],
+    ..Capabilities::grid(Structure::Array, SCALARS)
+};
+
+const HOLDS: Capabilities = Capabilities { streams: true, appends: true, writes_regions: true, ..ARRAY };
+
+inventory::submit! {
+    Registration::new("npy", "NumPy's file of one array", read::open)
+        .extensions(&["npy"])
+        .magic(&[header::MAGIC])
+        .writer(write::create, HOLDS)
+        .editor(edit::begin)
+}
