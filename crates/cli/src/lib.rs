@@ -1,1 +1,67 @@
+//! The `tabgrid` command line: arguments, printing and progress. It has no logic of its own.
+//!
+//! A program that links further formats gets them in every command by calling [`run`].
 
+mod commands;
+mod flags;
+mod print;
+mod progress;
+mod signals;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::Parser;
+/// The allocator that the `tabgrid` program uses. It reuses large buffers instead of faulting in fresh ones.
+pub use mimalloc::MiMalloc as Allocator;
+use tabgrid::ErrorKind;
+
+const EXAMPLES: &str = "\
+Examples:
+  tabgrid info era5.nc
+  tabgrid convert era5.nc era5.zarr --chunks time=24 --compression zstd
+  tabgrid convert 'logs/*.csv.gz' logs.parquet --where \"status >= 500\"
+  tabgrid append today.csv sensor.parquet --key time";
+
+/// Inspect, convert, append, deduplicate and join scientific tables and grids.
+#[derive(Parser)]
+#[command(name = "tabgrid", bin_name = "tabgrid", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    running: flags::Running,
+}
+
+/// Runs one command line, the program's name first, and returns its exit status:
+/// 0 when done, 1 when `diff` or `check` found something, 2 on any error.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(message) => {
+            // With a closed pipe there is nobody to tell.
+            let _ = message.print();
+            return if message.use_stderr() { 2 } else { 0 };
+        }
+    };
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        // A library's panic on damaged input is reported below, as an error with the file's name.
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let context = arguments.running.context();
+    let outcome = tabgrid::core::pipeline::guard(|| {
+        signals::catch(&context)?;
+        let status = arguments.command.run(&context)?;
+        io::stdout().flush()?;
+        Ok(status)
+    });
+    match outcome {
+        Ok(status) => status as u8,
+        Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe) => 0,
+        Err(error) => {
+            print::error(&error);
+            signals::pass_on();
+            2
+        }
+    }
+}

@@ -1,1 +1,42 @@
+//! Everything between a format's reader and another's writer.
+//!
+//! A [`Query`] opens into a [`Dataset`]: the inputs' sources under a stack of layers, each itself a
+//! [`Source`](tabgrid_core::Source), that join, select, decode and reshape without reading a value.
+//! A [`Target`] fits a dataset to a format, plans the parts and runs them through the pipeline.
 
+pub mod cf;
+mod dataset;
+mod drive;
+mod expression;
+mod fit;
+mod many;
+mod memory;
+mod open;
+mod plan;
+mod query;
+mod reshape;
+mod resources;
+mod select;
+mod shelf;
+mod view;
+mod write;
+
+pub use dataset::Dataset;
+pub use drive::{batches_in_order, count_rows, drive_parts, read_all, read_region};
+pub use expression::{Compiler, Expression};
+pub use fit::pandas::index_columns;
+pub use fit::recode::recode;
+pub use fit::{Fitted, fit_attribute};
+pub use many::hive;
+pub use many::types::common_type;
+pub use memory::InMemory;
+pub use open::{LeftOut, OpenFile, format_of_name, list_files};
+pub use plan::{grow_block, read_block};
+pub use query::{Query, with_settled_types};
+pub use reshape::spool::by_regions;
+pub use resources::default_context;
+pub use select::slice::{Axis, Slice};
+pub use shelf::{Shelf, Ticket};
+pub use view::{Convert, Step, View};
+pub use write::regions::{Placement, copy_regions};
+pub use write::{Target, Written};

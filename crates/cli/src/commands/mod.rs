@@ -1,0 +1,36 @@
+//! The commands' arguments. Each runs one library call and prints its result.
+
+mod convert;
+mod inspect;
+mod large;
+
+use clap::Subcommand;
+use tabgrid::{Context, Result};
+
+/// How a command that did not fail ended.
+#[derive(Clone, Copy)]
+pub(crate) enum Status {
+    Done = 0,
+    /// `diff` or `check` found something.
+    Found = 1,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    #[command(flatten)]
+    Inspect(inspect::Command),
+    Convert(convert::Convert),
+    #[command(flatten)]
+    Large(large::Command),
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Status> {
+        match self {
+            Self::Inspect(command) => return command.run(context),
+            Self::Convert(command) => command.run(context)?,
+            Self::Large(command) => command.run(context)?,
+        }
+        Ok(Status::Done)
+    }
+}

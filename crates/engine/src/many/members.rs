@@ -1,0 +1,100 @@
+//! The members of a joined dataset. Their trees stay in memory, but only a few stay open.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use parking_lot::Mutex;
+use tabgrid_core::{Context, Error, Group, Options, Result, Source, pipeline};
+
+use crate::Dataset;
+use crate::hive::Keys;
+
+/// Opens the member at a position, with the types that a text file must parse its columns as.
+pub(crate) type Opener = Arc<dyn Fn(usize, &[(String, DataType)]) -> Result<Dataset> + Send + Sync>;
+
+pub(crate) struct Member {
+    pub name: String,
+    pub tree: Group,
+    pub keys: Keys,
+    /// Its format and dialect, if it offers its rows as typed.
+    pub records: Option<(&'static str, Options)>,
+    pub provisional: bool,
+    /// The size of its file, where it is a local one.
+    pub file_bytes: Option<u64>,
+    types: Vec<(String, DataType)>,
+}
+
+pub(crate) struct Members {
+    pub list: Vec<Member>,
+    opener: Opener,
+    /// The most recently opened last.
+    open: Mutex<VecDeque<(usize, Arc<dyn Source>)>>,
+    capacity: usize,
+}
+
+impl Members {
+    /// Opens one member per entry of `keys`, on all cores, to learn their trees.
+    pub fn survey(keys: Vec<Keys>, opener: Opener, context: &Context) -> Result<Self> {
+        let capacity = crate::resources::open_inputs(context);
+        let mut members = Self { list: Vec::new(), opener: opener.clone(), open: Mutex::default(), capacity };
+        let open = |(position, keys)| Ok((position, keys, opener(position, &[])?));
+        pipeline::run(
+            context,
+            keys.into_iter().enumerate().map(Ok),
+            open,
+            |(position, keys, dataset): (_, _, Dataset)| {
+                members.list.push(describe(&dataset, keys, Vec::new()));
+                if position < capacity {
+                    members.open.get_mut().push_front((position, dataset.source));
+                }
+                Ok(())
+            },
+        )?;
+        Ok(members)
+    }
+
+    /// Opens a text member again with some columns parsed as other types.
+    pub fn retype(&mut self, position: usize, types: Vec<(String, DataType)>) -> Result<()> {
+        let dataset = (self.opener)(position, &types)?;
+        self.open.get_mut().retain(|(other, _)| *other != position);
+        self.list[position] = describe(&dataset, self.list[position].keys.clone(), types);
+        Ok(())
+    }
+
+    pub fn source(&self, position: usize) -> Result<Arc<dyn Source>> {
+        if let Some((_, source)) = self.open.lock().iter().find(|(other, _)| *other == position) {
+            return Ok(source.clone());
+        }
+        let member = &self.list[position];
+        let source = (self.opener)(position, &member.types)?.source;
+        let outline = |tree: &Group| {
+            tree.variables.iter().map(|it| (it.name.clone(), it.data_type.clone(), it.shape())).collect::<Vec<_>>()
+        };
+        if outline(source.tree()) != outline(&member.tree) {
+            return Err(Error::refused("the file changed while it was being read")
+                .in_file(&member.name)
+                .help("run the command again"));
+        }
+        let mut open = self.open.lock();
+        open.push_back((position, source.clone()));
+        if open.len() > self.capacity {
+            open.pop_front();
+        }
+        Ok(source)
+    }
+}
+
+fn describe(dataset: &Dataset, keys: Keys, types: Vec<(String, DataType)>) -> Member {
+    let records = dataset.format.filter(|_| dataset.source.has_records(""));
+    let file = dataset.files.first().and_then(|path| std::fs::metadata(path).ok()).filter(std::fs::Metadata::is_file);
+    Member {
+        name: dataset.name.clone(),
+        tree: dataset.tree().clone(),
+        keys,
+        records: records.map(|format| (format.name, dataset.flavour.clone())),
+        provisional: dataset.provisional,
+        file_bytes: file.map(|file| file.len()),
+        types,
+    }
+}

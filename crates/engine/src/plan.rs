@@ -1,0 +1,194 @@
+//! Cuts a variable into parts that cover whole write units and decode each read unit once.
+//!
+//! Where the two kinds of unit line up within the size of a part, parts are read directly. Where they do not,
+//! as from maps to time series, blocks are restaged: read in their own units, put on a shelf, and gathered
+//! from there. That is all that rechunking is.
+
+use std::collections::HashMap;
+
+use arrow::array::ArrayRef;
+use tabgrid_core::{Context, Region, Result, Source, Variable, assemble, pipeline};
+
+use crate::{Shelf, Ticket};
+
+/// In a layout's details: the bytes decoded to read one chunk, where a selection has cut the chunk down.
+pub(crate) const CHUNK_COST: &str = "tabgrid:chunk_cost";
+/// A part of this size is decoded and encoded while it is still in the cache.
+const CACHED_BYTES: u64 = 1 << 20;
+
+/// `unit` repeated, along the last dimensions first, until it has about `cells` cells or covers `shape`.
+pub fn grow_block(unit: &[u64], shape: &[u64], cells: u64) -> Vec<u64> {
+    let mut block: Vec<u64> = unit.iter().zip(shape).map(|(&unit, &size)| unit.min(size).max(1)).collect();
+    for axis in (0..block.len()).rev() {
+        let (needed, room) = (shape[axis].div_ceil(block[axis]).max(1), (cells / block.iter().product::<u64>()).max(1));
+        // Equal steps leave no sliver at the end.
+        block[axis] = (block[axis] * needed.div_ceil(needed.div_ceil(room))).min(shape[axis].max(1));
+        if room < needed {
+            break;
+        }
+    }
+    block
+}
+
+/// The bytes that reading one cell costs, on average.
+fn cell_cost(variable: &Variable) -> u64 {
+    let chunk_cells = variable.layout.chunks.iter().flatten().product::<u64>().max(1);
+    let cost = variable.layout.details.parse::<u64>(CHUNK_COST).ok().flatten();
+    cost.map_or(0, |cost| cost / chunk_cells).max(variable.value_bytes())
+}
+
+fn read_unit(variable: &Variable) -> Vec<u64> {
+    let shape = variable.shape();
+    grow_block(variable.layout.chunks.as_ref().unwrap_or(&vec![1; shape.len()]), &shape, 1)
+}
+
+/// The shape of the parts in which a variable is best read when the order does not matter.
+pub fn read_block(variable: &Variable, context: &Context) -> Vec<u64> {
+    grow_block(&read_unit(variable), &variable.shape(), CACHED_BYTES.min(context.part_bytes()) / cell_cost(variable))
+}
+
+/// How one variable is copied.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Plan {
+    pub part: Vec<u64>,
+    /// The blocks to restage, each a whole number of parts.
+    pub block: Option<Vec<u64>>,
+}
+
+/// Plans for a sink with this write `unit`. With none, parts follow each other in C order.
+/// A part has at most about `bytes` bytes, where the units allow.
+pub(crate) fn plan(variable: &Variable, unit: Option<&[u64]>, bytes: Option<u64>, context: &Context) -> Plan {
+    let (shape, read) = (variable.shape(), read_unit(variable));
+    let write = grow_block(unit.unwrap_or(&vec![1; shape.len()]), &shape, 1);
+    let mut aligned: Vec<u64> =
+        (0..shape.len()).map(|axis| common_step(read[axis], write[axis]).min(shape[axis].max(1))).collect();
+    if let Some(first) = aligned.iter().position(|&step| step > 1).filter(|_| unit.is_none()) {
+        aligned[first + 1..].copy_from_slice(&shape[first + 1..]);
+    }
+    // Reading a narrow box from a contiguous array takes many small reads, so its parts are wider.
+    let usual = bytes
+        .unwrap_or(if variable.layout.chunks.is_some() { CACHED_BYTES } else { 4 * CACHED_BYTES })
+        .min(context.part_bytes());
+    let (cells, value_bytes) = (|block: &[u64]| block.iter().product::<u64>(), variable.value_bytes());
+    let fair_share = (variable.cells() * value_bytes / (2 * context.threads as u64)).max(usual);
+    let direct = cells(&aligned) * value_bytes <= context.part_bytes().min(fair_share);
+    let can_be_restaged = cells(&read) > 1 && !(aligned == write && cells(&write) / cells(&read) < 2);
+    if direct || !can_be_restaged {
+        return Plan { part: grow_block(&aligned, &shape, usual / cell_cost(variable)), block: None };
+    }
+    let block = grow_block(&aligned, &shape, (context.memory / 3).min(32 << 20) / value_bytes);
+    let part_bytes = if cells(&block) * value_bytes > context.memory / 3 { context.part_bytes() } else { usual };
+    Plan { part: grow_block(&write, &block, part_bytes / value_bytes), block: Some(block) }
+}
+
+/// A multiple of `write` that is also one of `read`, or else long enough that few reads are cut.
+fn common_step(read: u64, write: u64) -> u64 {
+    let enough = (8 * read).div_ceil(write);
+    (1..=enough).find(|times| (times * write).is_multiple_of(read)).unwrap_or(enough) * write
+}
+
+/// One block of a variable, read in its own units and ready to be read in parts.
+pub(crate) struct Restaged {
+    shelf: Shelf,
+    /// By part, the pieces that it is gathered from.
+    pieces: HashMap<Region, Vec<(Region, Ticket)>>,
+}
+
+impl Restaged {
+    /// The parts of `block`, in C order.
+    pub fn parts(block: &Region, part: &[u64]) -> impl ExactSizeIterator<Item = Region> + Send + use<> {
+        let start = block.start();
+        let shift = move |tile: Region| {
+            tile.iter().zip(&start).map(|(range, start)| range.start + start..range.end + start).collect()
+        };
+        Region::whole(&block.shape()).tiles(part).map(shift)
+    }
+
+    /// Reads `block` on all cores. Up to `memory` bytes of it stay in memory; a larger one goes to disk.
+    pub fn read(
+        source: &dyn Source,
+        path: &str,
+        block: &Region,
+        part: &[u64],
+        memory: u64,
+        context: &Context,
+    ) -> Result<Self> {
+        let variable = source.tree().variable(path)?;
+        let fits = block.cells() * variable.value_bytes() <= memory;
+        let tile = if fits {
+            read_block(variable, context)
+        } else {
+            grow_block(&read_unit(variable), &variable.shape(), context.part_bytes() / variable.value_bytes())
+        };
+        let (shelf, start) = (Shelf::new(context, if fits { memory } else { 0 }), block.start());
+        let mut pieces: HashMap<Region, Vec<_>> = HashMap::new();
+        let shelve = |tile: Region| {
+            let whole = [(tile.clone(), source.read(path, &tile)?)];
+            let held = fits
+                .then(|| shelf.put_array(whole[0].1.clone()))
+                .transpose()?
+                .filter(|it| matches!(it, Ticket::Held(_)));
+            let inside: Region =
+                tile.iter().zip(&start).map(|(range, start)| range.start - start..range.end - start).collect();
+            let each = inside.blocks(part).indices().map(|index| {
+                let own = Region::block(&index, part);
+                let own = own
+                    .iter()
+                    .zip(&start)
+                    .map(|(range, start)| range.start + start..range.end + start)
+                    .collect::<Region>()
+                    .overlap(block);
+                let fragment = own.overlap(&tile);
+                Ok(match &held {
+                    Some(ticket) => (own, (tile.clone(), ticket.clone())),
+                    None => (own, (fragment.clone(), shelf.put_array(assemble(&fragment, &whole)?)?)),
+                })
+            });
+            each.collect::<Result<Vec<_>>>()
+        };
+        pipeline::run(context, block.tiles(&tile).map(Ok), shelve, |shelved| {
+            shelved.into_iter().for_each(|(part, piece)| pieces.entry(part).or_default().push(piece));
+            Ok(())
+        })?;
+        Ok(Self { shelf, pieces })
+    }
+
+    /// The values of one of the block's [`parts`](Self::parts).
+    pub fn part(&self, part: &Region) -> Result<ArrayRef> {
+        let pieces = self.pieces.get(part).into_iter().flatten();
+        assemble(
+            part,
+            &pieces
+                .map(|(region, ticket)| Ok((region.clone(), self.shelf.get_array(ticket)?)))
+                .collect::<Result<Vec<_>>>()?,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::DataType;
+    use tabgrid_core::Dimension;
+
+    use super::*;
+
+    fn planned(read: [u64; 3], write: Option<&[u64]>) -> Plan {
+        let mut variable = Variable::new("v", DataType::Float32, [1000, 200, 400].map(Dimension::anonymous).into());
+        variable.layout.chunks = Some(read.into());
+        plan(&variable, write, None, &Context { threads: 2, ..Context::with_memory(2 << 30) })
+    }
+
+    #[test]
+    fn units_that_line_up_are_read_directly() {
+        assert_eq!(planned([1, 200, 400], Some(&[10, 100, 100])), Plan { part: vec![10, 200, 400], block: None });
+        assert_eq!(planned([10, 100, 100], None), Plan { part: vec![10, 200, 400], block: None });
+    }
+
+    #[test]
+    fn maps_become_series_through_one_restaged_block() {
+        assert_eq!(
+            planned([1, 200, 400], Some(&[1000, 10, 10])),
+            Plan { part: vec![1000, 10, 20], block: Some(vec![1000, 200, 400]) }
+        );
+    }
+}

@@ -1,0 +1,101 @@
+//! Tables made readable by regions: one pass puts their columns on a shelf, and learns their length.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::compute::concat;
+use tabgrid_core::{Context, Group, Part, Region, Result, Scan, Source, join_path};
+
+use crate::{Shelf, Ticket, drive_parts};
+
+/// Reading a region decodes whole pieces, so they are kept short.
+const PIECE_ROWS: usize = 1 << 17;
+
+struct Spool {
+    inner: Arc<dyn Source>,
+    tree: Group,
+    shelf: Shelf,
+    /// By path: the pieces of each column, in order, with their rows.
+    columns: HashMap<String, Vec<(Range<u64>, Ticket)>>,
+}
+
+/// The dataset with every variable readable by regions and of known size. Tables are read once, now.
+pub fn by_regions(source: &Arc<dyn Source>, context: &Context) -> Result<Arc<dyn Source>> {
+    if source.tree().walk().iter().all(|(_, group)| !group.by_rows) {
+        return Ok(source.clone());
+    }
+    let (mut tree, shelf, mut columns) =
+        (source.tree().clone(), Shelf::new(context, (context.memory / 4).min(256 << 20)), HashMap::new());
+    tree.visit_mut(&mut |path, table| {
+        if !table.by_rows {
+            return Ok(());
+        }
+        let (mut rows, mut pieces) = (0, vec![Vec::new(); table.variables.len()]);
+        let parts = source.scan(path, &Scan::all(context, table))?;
+        table.variables.iter_mut().for_each(|column| (column.nullable, column.as_typed) = (false, None));
+        drive_parts(
+            context,
+            "reading",
+            parts,
+            |part| shelve(part, &shelf),
+            |runs| {
+                for (length, tickets) in runs {
+                    for ((column, pieces), (has_nulls, ticket)) in
+                        table.variables.iter_mut().zip(&mut pieces).zip(tickets)
+                    {
+                        column.nullable |= has_nulls;
+                        pieces.push((rows..rows + length, ticket));
+                    }
+                    rows += length;
+                }
+                Ok(())
+            },
+        )?;
+        columns.extend(table.variables.iter().map(|column| join_path(path, &column.name)).zip(pieces));
+        table.set_rows(Some(rows));
+        table.by_rows = false;
+        Ok(())
+    })?;
+    Ok(Arc::new(Spool { inner: source.clone(), tree, shelf, columns }))
+}
+
+/// Some rows: how many, and for each column whether it has nulls and where it is.
+type Run = (u64, Vec<(bool, Ticket)>);
+
+fn shelve(part: Part, shelf: &Shelf) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    for batch in part.decode()? {
+        let batch = batch?;
+        for start in (0..batch.num_rows()).step_by(PIECE_ROWS) {
+            let piece = batch.slice(start, PIECE_ROWS.min(batch.num_rows() - start));
+            let tickets = piece
+                .columns()
+                .iter()
+                .map(|column| Ok((column.logical_null_count() > 0, shelf.put_array(column.clone())?)));
+            runs.push((piece.num_rows() as u64, tickets.collect::<Result<_>>()?));
+        }
+    }
+    Ok(runs)
+}
+
+impl Source for Spool {
+    fn tree(&self) -> &Group {
+        &self.tree
+    }
+
+    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
+        let Some(pieces) = self.columns.get(path) else { return self.inner.read(path, region) };
+        let wanted = &region[0];
+        let touched = pieces[pieces.partition_point(|(rows, _)| rows.end <= wanted.start)..]
+            .iter()
+            .take_while(|(rows, _)| rows.start < wanted.end);
+        let cut = |(rows, ticket): &(Range<u64>, Ticket)| {
+            let (start, end) = (rows.start.max(wanted.start), rows.end.min(wanted.end));
+            Ok(self.shelf.get_array(ticket)?.slice((start - rows.start) as usize, (end - start) as usize))
+        };
+        let arrays: Vec<ArrayRef> = touched.map(cut).collect::<Result<_>>()?;
+        Ok(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+    }
+}

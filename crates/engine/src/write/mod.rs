@@ -1,0 +1,269 @@
+//! Writing a dataset: choose the format, fit, lay out, stage, feed the sink, commit.
+
+mod layout;
+pub(crate) mod regions;
+mod rows;
+
+use std::io::Write;
+use std::path::Path;
+
+use tabgrid_core::{
+    Capabilities, Codec, Column, Context, Error, Feed, Options, Output, Registration, Result, ResultExt, Sink, Source,
+    WriteOptions, pipeline::guard,
+};
+use tabgrid_storage::{Packing, Staging, TempDir, display_name};
+
+use crate::open::named_format;
+use crate::{Dataset, Fitted, OpenFile, format_of_name};
+
+/// Where a command writes, with its writing flags.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// A path, a URL, or `-` for standard output.
+    pub path: String,
+    /// `--to`
+    pub to: Option<String>,
+    /// `--compression`; `Some(None)` is `none`.
+    pub compression: Option<Option<Codec>>,
+    /// `--chunks`
+    pub chunks: Option<String>,
+    /// `--row-group-rows`
+    pub row_group_rows: Option<u64>,
+    /// `--row-group-by`
+    pub row_group_by: Vec<String>,
+    /// `--out-opt`
+    pub options: Options,
+    /// `--overwrite`
+    pub overwrite: bool,
+    /// `--lossy`
+    pub lossy: bool,
+}
+
+/// What a write made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    pub path: String,
+    pub format: &'static str,
+    pub variables: usize,
+    /// For a table.
+    pub rows: Option<u64>,
+    /// On disk; `None` for standard output.
+    pub bytes: Option<u64>,
+}
+
+impl Target {
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+
+    /// These flags, for replacing the dataset's one file with the same format, version and dialect.
+    pub fn in_place_of(&self, dataset: &Dataset) -> Result<Self> {
+        let ([path], Some(format)) = (&dataset.files[..], dataset.format) else {
+            return Err(Error::usage("only one file can be rewritten in place here").in_file(&dataset.name));
+        };
+        if path == "-" || tabgrid_storage::is_url(path) {
+            return Err(Error::refused("it cannot be changed safely in place")
+                .in_file(&dataset.name)
+                .help("write a new output instead"));
+        }
+        let own = dataset.flavour.iter().chain(self.options.iter());
+        Ok(Self {
+            path: path.clone(),
+            to: Some(format.name.into()),
+            options: own.collect(),
+            overwrite: true,
+            ..self.clone()
+        })
+    }
+
+    /// The format that `--to` or the extension names. Standard output takes that of a text input.
+    pub fn format(&self, input: Option<&'static Registration>) -> Result<&'static Registration> {
+        let named = self.to.as_deref().map(named_format).transpose()?;
+        let as_input =
+            input.filter(|input| self.path == "-" && input.writer.is_some_and(|(_, holds)| holds.as_typed.is_some()));
+        let unknown = || {
+            Error::usage("its name shows no format that tabgrid knows")
+                .help("name one with `--to`; `tabgrid formats` lists them")
+        };
+        named
+            .map_or_else(|| format_of_name(&self.path)?.or(as_input).ok_or_else(unknown), Ok)
+            .in_file(display_name(&self.path))
+    }
+
+    /// Writes the dataset. The output appears whole or not at all.
+    pub fn write(&self, dataset: &Dataset, context: &Context) -> Result<Written> {
+        let (format, name) = (self.format(dataset.format)?, display_name(&self.path));
+        let write = || {
+            let streams = format.writer_with(&self.options)?.1.streams;
+            if self.path != "-" {
+                let staging = self.stage(dataset, context)?;
+                let written = self.write_to(
+                    dataset,
+                    format,
+                    &Output { name: name.clone(), staged: Some(staging.path().into()) },
+                    context,
+                )?;
+                context.check()?;
+                return staging.commit().map(|()| written);
+            }
+            let folder = (!streams).then(|| TempDir::create(context)).transpose()?;
+            let output =
+                Output { name: name.clone(), staged: folder.as_ref().map(|folder| folder.path().join("output")) };
+            let written = self.write_to(dataset, format, &output, context)?;
+            if let Some(path) = &output.staged {
+                if path.is_dir() {
+                    return Err(Error::usage(format!(
+                        "{} is a folder, which cannot go to standard output",
+                        format.name
+                    )));
+                }
+                std::io::copy(&mut std::fs::File::open(path)?, &mut std::io::stdout())?;
+                std::io::stdout().flush()?;
+            }
+            Ok(written)
+        };
+        write().in_file(&name)
+    }
+
+    /// Begins a new output at the path. `--overwrite` replaces a folder only if it is a store or holds shards,
+    /// and holds none of the dataset's files.
+    pub fn stage(&self, dataset: &Dataset, context: &Context) -> Result<Staging> {
+        if let Some(folder) = Path::new(&self.path).canonicalize().ok().filter(|path| self.overwrite && path.is_dir()) {
+            let inside = |file: &String| {
+                Path::new(file).canonicalize().is_ok_and(|file| file != folder && file.starts_with(&folder))
+            };
+            if dataset.files.iter().any(inside) {
+                return Err(
+                    Error::refused("this folder holds an input, so it is not replaced").help("write to another path")
+                );
+            }
+            if OpenFile::format_of(&tabgrid_storage::open(&self.path, context)?)?.is_none()
+                && !holds_only_shards(&folder)?
+            {
+                return Err(Error::refused("this folder holds more than a store or shards, so it is not replaced")
+                    .help("remove it yourself, or write to another path"));
+            }
+        }
+        Staging::begin(&self.path, self.overwrite, context)
+    }
+
+    /// What the sink is told. Text that stays the same text keeps its dialect, unless the user gives options.
+    pub fn write_options(&self, dataset: &Dataset, format: &Registration, context: &Context) -> WriteOptions {
+        let same_text = dataset.format.is_some_and(|input| input.name == format.name)
+            && format.writer.is_some_and(|(_, it)| it.as_typed.is_some());
+        let options = if same_text && self.options.is_empty() { &dataset.flavour } else { &self.options };
+        WriteOptions {
+            context: context.clone(),
+            options: options.clone(),
+            compression: self.compression.clone(),
+            lossy: self.lossy,
+        }
+    }
+
+    /// Writes the dataset at `output`, with no staging of its own.
+    pub fn write_to(
+        &self,
+        dataset: &Dataset,
+        format: &'static Registration,
+        output: &Output,
+        context: &Context,
+    ) -> Result<Written> {
+        let options = self.write_options(dataset, format, context);
+        let own: Options = self.options.iter().filter(|(key, _)| dataset.flavour.get(key).is_none()).collect();
+        own.check(format.name, format.write_options)?;
+        let (create, holds) = format.writer_with(&options.options)?;
+        if !holds.streams && Packing::of_name(&output.name).is_some() {
+            return Err(Error::usage(format!("{} is not packed as a whole", format.name))
+                .help("drop the last extension, and use `--compression`"));
+        }
+        let fitted = Fitted::new(&dataset.source, format.name, &holds, self.lossy, context).in_file(&dataset.name)?;
+        let mut tree = fitted.source.tree().clone();
+        layout::lay_out(
+            &mut tree,
+            self,
+            format,
+            &holds,
+            dataset.format.is_some_and(|input| input.name == format.name),
+        )?;
+        let sink = guard(|| create(output, &tree, &options))?;
+        let same_dialect =
+            dataset.format.is_some_and(|input| input.name == format.name) && options.options == dataset.flavour;
+        let rows = self.feed(fitted.source.as_ref(), sink.as_ref(), &holds, same_dialect, context)?;
+        guard(|| sink.finish())?;
+        fitted.notes.iter().for_each(|note| context.note(note));
+        let bytes = output.staged.as_deref().map(size_on_disk).transpose()?;
+        Ok(Written {
+            path: output.name.clone(),
+            format: format.name,
+            variables: tree.all_variables().len(),
+            rows: rows.or(tree.rows()),
+            bytes,
+        })
+    }
+
+    /// Gives all values of a fitted source to a sink, and returns the number of rows if it is fed by rows.
+    /// With `same_dialect`, whole records may pass as typed.
+    pub fn feed(
+        &self,
+        source: &dyn Source,
+        sink: &dyn Sink,
+        holds: &Capabilities,
+        same_dialect: bool,
+        context: &Context,
+    ) -> Result<Option<u64>> {
+        if holds.feed == Feed::Regions {
+            let all = source.tree().all_variables().into_iter();
+            let placements = all.map(|(path, variable)| regions::Placement {
+                offset: vec![0; variable.dimensions.len()],
+                to: path.clone(),
+                from: path,
+            });
+            return regions::copy_regions(source, sink, &placements.collect::<Vec<_>>(), context).map(|()| None);
+        }
+        let tables = source.tree().walk().into_iter().filter(|(_, group)| group.by_rows);
+        let each = tables.map(|(path, table)| {
+            let columns = if same_dialect
+                && holds.as_typed.is_some()
+                && self.row_group_by.is_empty()
+                && source.has_records(&path)
+            {
+                vec![Column::Record]
+            } else {
+                let form = |(at, it): (usize, &tabgrid_core::Variable)| {
+                    if it.as_typed.is_some() && it.as_typed == holds.as_typed {
+                        Column::AsTyped(at)
+                    } else {
+                        Column::Value(at)
+                    }
+                };
+                table.variables.iter().enumerate().map(form).collect()
+            };
+            rows::copy_rows(source, &path, columns, sink, self, holds, context)
+        });
+        each.sum::<Result<u64>>().map(Some)
+    }
+}
+
+fn size_on_disk(path: &Path) -> Result<u64> {
+    if !path.is_dir() {
+        return Ok(path.metadata()?.len());
+    }
+    path.read_dir()?.map(|entry| size_on_disk(&entry?.path())).sum()
+}
+
+/// Whether everything in the folder is a `key=value` folder, a part such as `part-0001.parquet`, or a marker.
+fn holds_only_shards(folder: &Path) -> Result<bool> {
+    for entry in folder.read_dir()? {
+        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
+        let is_part = (name.starts_with("part") || name.starts_with(|it: char| it.is_ascii_digit()))
+            && format_of_name(&name).is_ok_and(|it| it.is_some());
+        let is_marker =
+            ["_SUCCESS", "_metadata", "_common_metadata"].contains(&name.as_str()) || name.ends_with(".crc");
+        let in_hive = folder.file_name().is_some_and(|name| name.to_string_lossy().contains('='))
+            && format_of_name(&name).is_ok_and(|it| it.is_some());
+        if !(is_part || is_marker || in_hive || (path.is_dir() && name.contains('=') && holds_only_shards(&path)?)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
