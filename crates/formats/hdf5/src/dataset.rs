@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use hdf5_metno_sys::h5d::H5D_layout_t;
 use tabgrid_chunked::{Chain, ChunkGrid, Contiguous, Filter, StoredChunk, chunk_name};
-use tabgrid_core::arrow::array::ArrayRef;
+use tabgrid_core::arrow::array::{ArrayRef, UInt8Array};
+use tabgrid_core::arrow::compute::take;
 use tabgrid_core::{Bytes, Codec, Error, Layout, Region, Result, StoredType, assemble, limits};
 
 use crate::library::file::{File, linked_file, open_linked};
@@ -140,6 +141,9 @@ impl Dataset {
     fn read_inside(&self, region: &Region) -> Result<ArrayRef> {
         let blob = &*self.file.medium.blob;
         let bytes = match &self.storage {
+            Storage::Chunks(grid, chain) if chain.0.is_empty() && self.is_sliver(grid, region) => {
+                return self.read_slivers(grid, region);
+            }
             Storage::Chunks(grid, chain) => grid.read_from(blob, chain, region, |index| self.locate(grid, index))?,
             Storage::Contiguous(array) => array.read(blob, region)?,
             Storage::UnknownFilter(id) => {
@@ -156,6 +160,31 @@ impl Dataset {
             }
         };
         self.datatype.stored.decode(bytes, region.cells() as usize)
+    }
+
+    /// Whether `region` leaves so much of each chunk unread that reading less is worth further requests.
+    fn is_sliver(&self, grid: &ChunkGrid, region: &Region) -> bool {
+        let wanted = region.cells() * self.width() as u64 / region.blocks(grid.chunk_shape()).cells().max(1);
+        let request_bytes = if self.file.medium.blob.is_remote() { 4 << 20 } else { 16 << 10 };
+        grid.chunk_bytes() as u64 > request_bytes.max(4 * wanted)
+    }
+
+    /// Reads chunks that have no filters as the small contiguous arrays that they are.
+    fn read_slivers(&self, grid: &ChunkGrid, region: &Region) -> Result<ArrayRef> {
+        let piece = |part: Region| {
+            let (index, cells) = (part.blocks(grid.chunk_shape()).start(), part.cells() as usize);
+            let Some(StoredChunk { range, .. }) = self.locate(grid, &index)? else {
+                return Ok((part, self.datatype.repeat(self.layout.fill.as_ref(), cells)?));
+            };
+            let array = Contiguous::new(range.start, grid.chunk_shape(), self.width());
+            if array.end()? != range.end {
+                return Err(Error::damaged("it is stored with the wrong size").at(chunk_name(&index)));
+            }
+            let axes = part.iter().zip(Region::block(&index, grid.chunk_shape()).start());
+            let inside = axes.map(|(range, start)| range.start - start..range.end - start).collect();
+            Ok((part, self.datatype.stored.decode(array.read(&*self.file.medium.blob, &inside)?, cells)?))
+        };
+        assemble(region, &region.tiles(grid.chunk_shape()).map(piece).collect::<Result<Vec<_>>>()?)
     }
 
     /// Refuses values that lie outside the file's folder or nowhere, which the library would read as fill.
@@ -232,9 +261,8 @@ impl Dataset {
 impl Datatype {
     /// `count` times `value`, or the type's zero.
     fn repeat(&self, value: Option<&ArrayRef>, count: usize) -> Result<ArrayRef> {
-        use tabgrid_core::arrow::array::UInt8Array;
         limits::check("one read", (count as u64).saturating_mul(self.form.size() as u64), limits::CHUNK_BYTES)?;
         let value = value.cloned().map_or_else(|| self.form.zero(), Ok)?;
-        Ok(tabgrid_core::arrow::compute::take(&value, &UInt8Array::from(vec![0; count]), None)?)
+        Ok(take(&value, &UInt8Array::from(vec![0; count]), None)?)
     }
 }

@@ -16,7 +16,7 @@ use crate::library::medium::Writable;
 use crate::library::{attribute, group};
 use crate::{read, write};
 
-const COLUMNS: u64 = 2000;
+const COLUMNS: u64 = 3000;
 
 fn context() -> Context {
     Context::with_memory(1 << 28)
@@ -61,9 +61,17 @@ fn open(path: &Path) -> Arc<dyn Source> {
 fn a_chunk_that_was_never_written_is_the_fill_value() {
     let folder = tempfile::tempdir().unwrap();
     let source = open(&sample(folder.path(), 6, &rows(2..4), &[Codec::Shuffle, Codec::Gzip(None)]));
-    let expected: ArrayRef = Arc::new(Int32Array::from(vec![-1, -1, 4001, 6001, -1, -1]));
+    let expected: ArrayRef = Arc::new(Int32Array::from(vec![-1, -1, 6001, 9001, -1, -1]));
     assert_eq!(&source.read("x", &Region(vec![0..6, 1..2])).unwrap(), &expected);
     assert_eq!(source.absent_chunks("x").unwrap(), 2);
+}
+
+#[test]
+fn a_column_is_picked_from_large_chunks_that_have_no_filter() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = open(&sample(folder.path(), 5, &rows(2..5), &[]));
+    let expected: ArrayRef = Arc::new(Int32Array::from(vec![-1, 6007, 9007, 12007]));
+    assert_eq!(&source.read("x", &Region(vec![1..5, 7..8])).unwrap(), &expected);
 }
 
 #[test]

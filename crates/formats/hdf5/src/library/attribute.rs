@@ -9,7 +9,9 @@ use hdf5_metno_sys::h5a::{
 };
 use hdf5_metno_sys::h5i::hid_t;
 use hdf5_metno_sys::h5p::H5P_DEFAULT;
+use hdf5_metno_sys::h5t::{H5Tget_size, H5Treclaim};
 use tabgrid_core::arrow::array::ArrayRef;
+use tabgrid_core::arrow::buffer::MutableBuffer;
 use tabgrid_core::{Result, StoredType, limits};
 
 use super::space::Extent;
@@ -87,6 +89,23 @@ pub(crate) fn write(
         let memory_type = types::in_memory(&file_type, &datatype.form)?;
         let cells = cells.exactly(extent.cells())?;
         h5!(H5Awrite(id.0, memory_type.0, cells))?;
+    }
+    Ok(())
+}
+
+/// Creates the attribute again as it is, which makes it the object's last.
+pub(crate) fn move_to_end(object: &Id, name: &str) -> Result<()> {
+    let Opened { id, file_type, datatype, extent } = Opened::new(object, name)?;
+    let (space, creation, stored_name) = (extent.space()?, properties::attribute_named(name)?, c_text(name)?);
+    let bytes = extent.cells().saturating_mul(h5!(H5Tget_size(file_type.0))? as u64);
+    let mut cells = MutableBuffer::from_len_zeroed(limits::check("an attribute", bytes.max(1), limits::HEADER_BYTES)?);
+    h5!(H5Aread(id.0, file_type.0, cells.as_mut_ptr().cast()))?;
+    drop(id);
+    remove(object, name)?;
+    let id = Id(h5!(H5Acreate2(object.0, stored_name.as_ptr(), file_type.0, space.0, creation.0, H5P_DEFAULT))?);
+    h5!(H5Awrite(id.0, file_type.0, cells.as_ptr().cast()))?;
+    if datatype.form.has_pointers() {
+        h5!(H5Treclaim(file_type.0, space.0, H5P_DEFAULT, cells.as_mut_ptr().cast()))?;
     }
     Ok(())
 }

@@ -28,7 +28,14 @@ impl Writer {
     pub fn edit_attributes(&self, path: &str, edits: &[AttributeEdit]) -> Result<bool> {
         let _lock = lock();
         let object = self.file.object(path)?;
-        match edits.iter().try_for_each(|edit| self.set_attribute(&object, &edit.name, edit.value.as_ref())) {
+        let edit = |AttributeEdit { name, value }: &AttributeEdit| {
+            // A new value is a new attribute, which keeps the old one's place only if the later ones are made anew.
+            let names = if value.is_some() { attribute::names(&object)? } else { Vec::new() };
+            self.set_attribute(&object, name, value.as_ref())?;
+            let mut later = names.iter().skip_while(|other| *other != name).skip(1);
+            later.try_for_each(|other| attribute::move_to_end(&object, other))
+        };
+        match edits.iter().try_for_each(edit) {
             Err(error) if NO_ROOM.iter().any(|cause| error.cause().contains(cause)) => Ok(false),
             outcome => self.file.medium.check().and(outcome).map(|()| true),
         }
