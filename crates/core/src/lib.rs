@@ -24,7 +24,9 @@ pub use contract::io::{Blob, Content, Entry, Folder, Input, Output};
 pub use contract::options::{OptionDoc, Options, ReadOptions, WriteOptions};
 pub use contract::registry::{Confidence, CreateFn, OpenFn, Probe, Registration, format_named, formats};
 pub use contract::sink::{Commit, Sink};
-pub use contract::source::{AS_TYPED, Batches, Column, Part, Parts, RECORD, Scan, Source, Statistics, batch_of};
+pub use contract::source::{
+    AS_TYPED, Batches, Column, Part, Parts, RECORD, Scan, Source, Statistics, UNREAD, batch_of,
+};
 pub use error::{Error, ErrorKind, Result, ResultExt, nearest_name};
 pub use model::attribute::{Attribute, Attributes};
 pub use model::group::{Group, Link, LinkTarget, RowGroup, join_path, split_path};

@@ -13,6 +13,9 @@ use crate::{Context, Error, Group, Options, Predicate, Region, Result, Variable}
 pub const AS_TYPED: &str = "tabgrid:as_typed";
 /// Field metadata on a [`Column::Record`] column. Its value is the number of variables that it stands for.
 pub const RECORD: &str = "tabgrid:record";
+/// A key in [`Source::flavour`]. Its value names what the file holds beyond its tree, such as "its indexes", and
+/// so what a rewrite in place would lose.
+pub const UNREAD: &str = "tabgrid:unread";
 
 /// An open dataset. A format implements `scan` for its groups that are `by_rows` and `read` for the
 /// others; the engine derives the rest. Callers pass only paths, columns and regions that are in the tree.

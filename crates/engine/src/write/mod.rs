@@ -66,6 +66,11 @@ impl Target {
                 .in_file(&dataset.name)
                 .help("write a new output instead"));
         }
+        if let Some(unread) = dataset.flavour.get(tabgrid_core::UNREAD).filter(|_| !self.lossy) {
+            return Err(Error::refused(format!("rewriting it in place would lose {unread}"))
+                .in_file(&dataset.name)
+                .help("write a new output instead, or pass `--lossy` to accept the loss"));
+        }
         let own = dataset.flavour.iter().chain(self.options.iter());
         Ok(Self {
             path: path.clone(),
