@@ -3,6 +3,7 @@
 mod cast;
 mod json;
 mod names;
+pub mod nested;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
 use arrow::datatypes::DataType;

@@ -1,4 +1,5 @@
 //! New outputs.
 
+pub mod destination;
 pub mod staging;
 pub mod stream;
