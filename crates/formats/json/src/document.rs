@@ -15,8 +15,8 @@ use crate::string::key_text;
 pub(crate) struct Restated {
     pub lines: Vec<u8>,
     pub attributes: Attributes,
-    /// How the object was understood, as the `orient` option spells it.
-    pub orient: &'static str,
+    /// The object holds no table, and is a row itself.
+    pub is_one_row: bool,
 }
 
 /// The members of an object, with their values as typed.
@@ -31,24 +31,22 @@ pub(crate) fn restate(text: &str, orient: Option<&str>, path: Option<&str>) -> R
         (None, None) => recognise(&top)?,
     };
     let mut lines = Lines::default();
-    let orient = match orient {
+    match orient {
         "row" => {
             lines.object(top.iter().map(|(key, value)| (key.as_ref(), *value)));
-            "row"
         }
         "records" | "table" => {
             let path = path.map(str::to_owned).or_else(|| only_table(&top)).ok_or_else(|| no_one_table(&top))?;
             let rows = descend(&mut top, &path, &mut attributes)?;
             items(rows)?.into_iter().for_each(|row| lines.raw(row));
-            "table"
         }
-        "split" => split(&mut top, &mut lines).and_then(|()| keep(&top, &mut attributes)).map(|()| "split")?,
-        "columns" => by_columns(&top, &mut lines).map(|()| "columns")?,
-        "index" => by_index(&top, &mut lines).map(|()| "index")?,
-        "list" => by_lists(&top, &mut lines).map(|()| "list")?,
+        "split" => split(&mut top, &mut lines).and_then(|()| keep(&top, &mut attributes))?,
+        "columns" => by_columns(&top, &mut lines)?,
+        "index" => by_index(&top, &mut lines)?,
+        "list" => by_lists(&top, &mut lines)?,
         other => return Err(Error::unknown("orient", other, ["row", "records", "split", "columns", "index", "list"])),
-    };
-    Ok(Restated { lines: lines.0, attributes, orient })
+    }
+    Ok(Restated { lines: lines.0, attributes, is_one_row: orient == "row" })
 }
 
 fn recognise(top: &Object<'_>) -> Result<&'static str> {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use tabgrid_core::{
-    Attributes, Bytes, Confidence, Content, Error, Input, Options, Probe, ReadOptions, Result, Source, size_text,
+    Attributes, Bytes, Confidence, Content, Error, Input, Options, Probe, ReadOptions, Result, Source, UNREAD,
+    size_text,
 };
 use tabgrid_infer::lines::{Fault, TextFile, as_utf8};
 
@@ -25,8 +26,8 @@ pub(crate) fn open_json(input: &Input, options: &ReadOptions) -> Result<Arc<dyn 
     if let Some(document) = only_object(&rows, options)? {
         let text = as_utf8(&document).map_err(|fault| file.locate(0, fault))?;
         let restated = restate(text, options.options.get("orient"), options.options.get("path"))?;
-        if restated.orient != "row" {
-            flavour.set("orient", restated.orient);
+        if !restated.is_one_row {
+            flavour = Options::from_iter([(UNREAD, "the object around its rows")]);
         }
         let lines = Input { name: input.name.clone(), content: Content::File(Arc::new(Bytes::from(restated.lines))) };
         attributes = restated.attributes;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tabgrid_core::{
-    Attributes, Column, Group, Options, Part, Parts, ReadOptions, Result, Scan, Source, Variable, unique_names,
+    Attributes, Column, Group, Options, Part, Parts, ReadOptions, Result, Scan, Source, UNREAD, Variable, unique_names,
 };
 use tabgrid_infer::{Dates, Spelling};
 
@@ -122,7 +122,9 @@ impl Source for Table {
     }
 
     fn flavour(&self) -> Options {
-        self.flavour.clone()
+        let unread =
+            (self.rows.kind != RowKind::Objects).then_some((UNREAD, "the form of its rows, which are not objects"));
+        self.flavour.iter().chain(unread).collect()
     }
 
     fn has_records(&self, _group: &str) -> bool {

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use rusqlite::Connection;
 use tabgrid_core::pipeline::Stream;
 use tabgrid_core::{
-    Error, Group, Input, Options, Part, Parts, ReadOptions, Result, Scan, Source, Variable, unique_names,
+    Error, Group, Input, Options, Part, Parts, ReadOptions, Result, Scan, Source, UNREAD, Variable, unique_names,
 };
 use tabgrid_infer::{CellBatches, CellGuess, CellReading, Dates, Spelling, table_position, tree_of_tables};
 
 use crate::column::{cell, declared_type};
 use crate::database::{Database, changed};
-use crate::sql::{TABLE_NAME, failure, quoted};
+use crate::sql::{TABLE_NAME, create_table, failure, quoted};
 
 const SAMPLE_ROWS: u64 = 4096;
 
@@ -22,6 +22,8 @@ struct Tables {
     database: Arc<Database>,
     tree: Group,
     tables: Vec<Arc<Table>>,
+    /// Writing these tables would give the same schema.
+    is_plain: bool,
 }
 
 struct Table {
@@ -38,14 +40,18 @@ fn spelling() -> Spelling {
 
 pub(crate) fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let database = Database::open(input.file()?, &options.context)?;
-    let tables = database.read(|connection| {
+    let (tables, schema) = database.read(|connection| {
         let names = table_names(connection, options)?;
         let survey =
             |name: &String| Table::survey(connection, name, options).map_err(|it| it.at(format!("table `{name}`")));
-        names.iter().map(|name| survey(name).map(Arc::new)).collect::<Result<Vec<_>>>()
+        let tables = names.iter().map(|name| survey(name).map(Arc::new)).collect::<Result<Vec<_>>>()?;
+        let schema = "SELECT group_concat(sql, '' ORDER BY rowid) FROM sqlite_schema";
+        Ok((tables, connection.query_row(schema, [], |row| row.get::<_, Option<String>>(0)).map_err(failure)?))
     })?;
     let tree = tree_of_tables(tables.iter().map(|table| (table.name.clone(), table.group.clone())).collect());
-    Ok(Arc::new(Tables { database: Arc::new(database), tree, tables }))
+    let is_plain =
+        schema.unwrap_or_default() == tables.iter().map(|it| create_table(&it.name, &it.group)).collect::<String>();
+    Ok(Arc::new(Tables { database: Arc::new(database), tree, tables, is_plain }))
 }
 
 /// The one table or view that was asked for, or else all tables. A view is a query, and may never end.
@@ -147,7 +153,8 @@ impl Source for Tables {
     }
 
     fn flavour(&self) -> Options {
-        self.tree.details.get(TABLE_NAME).map(|name| ("table", name)).into_iter().collect()
+        let unread = (!self.is_plain).then_some((UNREAD, "its declared types, keys, indexes, views and triggers"));
+        self.tree.details.get(TABLE_NAME).map(|name| ("table", name)).into_iter().chain(unread).collect()
     }
 
     fn is_provisional(&self) -> bool {

@@ -3,13 +3,20 @@
 use std::io;
 
 use rusqlite::ErrorCode;
-use tabgrid_core::{Error, ErrorKind};
+use tabgrid_core::{Error, ErrorKind, Group};
+
+use crate::column::declaration;
 
 /// The key in a group's `details` of its table's name, which may be no valid name for a group.
 pub(crate) const TABLE_NAME: &str = "sqlite:table";
 
 pub(crate) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub(crate) fn create_table(name: &str, table: &Group) -> String {
+    let columns = table.variables.iter().map(|it| format!("{} {}", quoted(&it.name), declaration(&it.data_type)));
+    format!("CREATE TABLE {} ({})", quoted(name), columns.collect::<Vec<_>>().join(", "))
 }
 
 pub(crate) fn failure(error: rusqlite::Error) -> Error {

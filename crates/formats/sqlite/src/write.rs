@@ -10,8 +10,8 @@ use rusqlite::{Connection, OpenFlags};
 use tabgrid_core::arrow::datatypes::DataType;
 use tabgrid_core::{Batches, Change, Commit, Context, Error, Group, Output, Result, ResultExt, Sink, WriteOptions};
 
-use crate::column::{Stored, declaration, declared_type};
-use crate::sql::{TABLE_NAME, failure, quoted};
+use crate::column::{Stored, declared_type};
+use crate::sql::{TABLE_NAME, create_table, failure, quoted};
 
 /// Several rows go into one statement, up to about this many values.
 const VALUES_AT_ONCE: usize = 256;
@@ -46,8 +46,7 @@ pub(crate) fn create(output: &Output, tree: &Group, options: &WriteOptions) -> R
     let mut tables = HashMap::new();
     for (path, table) in tree.walk().into_iter().filter(|(_, group)| !group.variables.is_empty()) {
         let name = if path.is_empty() { options.options.get("table").unwrap_or(&stem) } else { &path }.to_owned();
-        let columns = table.variables.iter().map(|it| format!("{} {}", quoted(&it.name), declaration(&it.data_type)));
-        let statement = format!("CREATE TABLE {} ({})", quoted(&name), columns.collect::<Vec<_>>().join(", "));
+        let statement = create_table(&name, table);
         let created = match statement.contains('\0') {
             true => Err(Error::refused("a name holds a NUL character")),
             false => connection.execute(&statement, []).map_err(failure),

@@ -8,7 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use tabgrid_core::pipeline::Stream;
 use tabgrid_core::{
-    Error, ErrorKind, Group, Input, Options, Part, Parts, ReadOptions, Result, Scan, Source, Variable, unique_names,
+    Error, ErrorKind, Group, Input, Options, Part, Parts, ReadOptions, Result, Scan, Source, UNREAD, Variable,
+    unique_names,
 };
 use tabgrid_infer::{Cell, CellBatches, CellGuess, CellReading, Dates, Spelling, table_position, tree_of_tables};
 
@@ -162,7 +163,8 @@ impl Source for Sheets {
     }
 
     fn flavour(&self) -> Options {
-        self.sheets.iter().filter(|_| self.sheets.len() == 1).map(|only| ("sheet", &only.name)).collect()
+        let name = self.sheets.iter().filter(|_| self.sheets.len() == 1).map(|only| ("sheet", only.name.as_str()));
+        name.chain([(UNREAD, "all but the values read: formulas, formatting, charts and titles")]).collect()
     }
 
     fn is_provisional(&self) -> bool {

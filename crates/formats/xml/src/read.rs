@@ -12,7 +12,7 @@ use tabgrid_core::arrow::datatypes::{DataType, SchemaRef};
 use tabgrid_core::pipeline::Stream;
 use tabgrid_core::{
     Attribute, Column, Confidence, Error, Group, Input, Options, Part, Parts, Probe, ReadOptions, Result, ResultExt,
-    Scan, Source, Variable, batch_of,
+    Scan, Source, UNREAD, Variable, batch_of,
 };
 use tabgrid_infer::Spelling;
 use tabgrid_infer::lines::TextFile;
@@ -20,7 +20,7 @@ use tabgrid_infer::lines::TextFile;
 use crate::column::{as_typed, deal, values};
 use crate::names::unescape;
 use crate::records::{Block, Choice, Element, gather, outline};
-use crate::shape::{Plan, Shape};
+use crate::shape::{OWN_TEXT, Plan, Shape};
 use crate::tokens::open_text;
 use crate::write::COLUMNS_ATTRIBUTE;
 
@@ -96,7 +96,11 @@ pub(crate) fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Sourc
     }
     let mut tree = Group::table(columns, is_whole.then_some(rows));
     tree.attributes.extend(outside.into_iter().map(|(name, value)| (name, Attribute::text(value))));
-    let flavour = [("root", unescape(root.name())), ("record", unescape(&choice.name))].into_iter().collect();
+    let mut flavour = Options::from_iter([("root", unescape(root.name())), ("record", unescape(&choice.name))]);
+    let is_child = |key: &String| !key.starts_with('@') && !key.contains(':') && key != OWN_TEXT;
+    if choice.depth != Some(1) || !tree.attributes.is_empty() || !plans.keys().all(is_child) {
+        flavour.set(UNREAD, "its markup, which is more than records of plain children");
+    }
     Ok(Arc::new(Document { records: Arc::new(Records { file, choice, plans, spelling }), tree, flavour }))
 }
 
