@@ -8,6 +8,7 @@ mod blosc;
 mod compress;
 mod fletcher32;
 mod lz4;
+mod rice;
 mod shuffle;
 mod szip;
 
