@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use tabgrid_core::{Context, Group, Options, Registration, Result, ResultExt, Source};
+use tabgrid_core::{Context, Group, LinkTarget, Options, Registration, Result, ResultExt, Source};
 
 use crate::{cf, reshape};
 
@@ -41,6 +41,12 @@ impl Dataset {
     #[must_use]
     pub fn with(&self, source: Arc<dyn Source>) -> Self {
         Self { source, ..self.clone() }
+    }
+
+    /// With each object under all of its names, none of which has more claim to it than another.
+    pub fn with_hard_links_followed(&self) -> Result<Self> {
+        let is_hard = |target: &LinkTarget| matches!(target, LinkTarget::Hard(_));
+        Ok(self.with(reshape::links::follow_if(&self.source, is_hard).in_file(&self.name)?))
     }
 
     /// With CF packing, fill values and times applied. Times of other calendars become ISO text.

@@ -163,8 +163,11 @@ impl Query {
     fn prepare(&self, file: &Dataset, context: &Context) -> Result<Dataset> {
         let prepare = || {
             let mut source = file.source.clone();
-            if self.group.is_some() || !self.vars.is_empty() {
-                source = reshape::links::follow_named(&source, self.group.iter().chain(&self.vars))?;
+            // A link would dangle once its target has moved or gone.
+            if self.group.is_some() || !self.drop.is_empty() || !self.rename.is_empty() {
+                source = reshape::links::follow(&source)?;
+            } else if !self.vars.is_empty() {
+                source = reshape::links::follow_named(&source, self.vars.iter())?;
             }
             if let Some(group) = &self.group {
                 source = select::group(&source, group, context)?;

@@ -7,7 +7,7 @@ use tabgrid_engine::{Dataset, Query};
 
 /// Opens the dataset to look at its tree. The types of a large text file are checked against all of its rows.
 pub fn info(query: &Query, context: &Context) -> Result<Dataset> {
-    query.open(context)
+    query.open(context)?.with_hard_links_followed()
 }
 
 /// The document that `info --json` prints.

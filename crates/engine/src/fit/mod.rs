@@ -48,7 +48,7 @@ impl Fitted {
         context: &Context,
     ) -> Result<Self> {
         let mut fit = Fit { format, holds, lossy, context, notes: Vec::new(), dropped_attributes: Vec::new() };
-        let shaped = fit.structure(source)?;
+        let shaped = fit.structure(source).and_then(|shaped| fit.spread_arrays(shaped))?;
         let mut tree = shaped.tree().clone();
         tree.visit_mut(&mut |_, group| {
             pandas::refresh(group);

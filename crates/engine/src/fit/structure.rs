@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tabgrid_core::{Error, Feed, Group, Parts, Result, Scan, Source, Structure, Variable};
+use tabgrid_core::{Dimension, Error, Feed, Group, Kind, Parts, Result, Scan, Source, StoredType, Structure, Variable};
 
 use super::{Fit, list};
 use crate::reshape::{as_table, choose_a_group, is_sharded, links};
@@ -37,6 +37,30 @@ impl Fit<'_> {
                 }
             }
         }
+    }
+
+    /// Makes dimensions of the axes of a stored array type, as NumPy does, for a grid format with no such type.
+    pub(super) fn spread_arrays(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+        let (tree, holds) = (source.tree(), self.holds);
+        let become_fields = holds.structure == Structure::Array && tree.variables.len() > 1;
+        let has_arrays = |group: &Group| {
+            !group.by_rows && group.variables.iter().any(|it| matches!(it.stored, Some(StoredType::Array { .. })))
+        };
+        let needless = holds.feed == Feed::Rows || holds.types.has(Kind::FixedList) || become_fields;
+        if needless || !tree.walk().iter().any(|(_, group)| has_arrays(group)) {
+            return Ok(source);
+        }
+        let spread = View::map_tree(&source, "", tree.clone(), &mut |_, variable| {
+            let Some(StoredType::Array { shape, element }) = variable.stored.clone() else { return Ok(Step::Keep) };
+            let (&size, inner) = shape.split_first().ok_or_else(|| Error::damaged("its array type has no shape"))?;
+            let stored = if inner.is_empty() { *element } else { StoredType::Array { shape: inner.to_vec(), element } };
+            variable.retype(stored.data_type());
+            variable.stored = Some(stored);
+            variable.dimensions.push(Dimension::anonymous(size));
+            variable.layout.chunks.iter_mut().for_each(|chunks| chunks.push(size));
+            Ok(Step::Split(size, Arc::new(|lists| StoredType::flatten(lists, 1))))
+        })?;
+        self.spread_arrays(spread)
     }
 
     fn without_links(&mut self, source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {

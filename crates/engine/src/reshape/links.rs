@@ -22,11 +22,15 @@ pub(crate) fn follow_named<'a>(
 
 /// The dataset with a copy in place of each link. Links that lead outside, nowhere or in a circle stay links.
 pub(crate) fn follow(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+    follow_if(source, |_| true)
+}
+
+pub(crate) fn follow_if(source: &Arc<dyn Source>, wanted: fn(&LinkTarget) -> bool) -> Result<Arc<dyn Source>> {
     let root = source.tree();
-    if root.walk().iter().all(|(_, group)| group.links.is_empty()) {
+    if root.walk().iter().all(|(_, group)| !group.links.iter().any(|link| wanted(&link.target))) {
         return Ok(source.clone());
     }
-    let mut copier = Copier { root, origins: HashMap::new(), inside: Vec::new(), copies: 0 };
+    let mut copier = Copier { root, wanted, origins: HashMap::new(), inside: Vec::new(), copies: 0 };
     let mut tree = copier.copy("", "")?;
     tree.declare_dimensions();
     Ok(View::over(source, "", tree, copier.origins))
@@ -34,6 +38,7 @@ pub(crate) fn follow(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
 
 struct Copier<'a> {
     root: &'a Group,
+    wanted: fn(&LinkTarget) -> bool,
     origins: HashMap<String, (String, Step)>,
     inside: Vec<String>,
     copies: usize,
@@ -60,7 +65,10 @@ impl Copier<'_> {
         let own = original.variables.iter().map(|it| &it.name).chain(original.groups.iter().map(|it| &it.name));
         let mut members: Vec<(&String, String)> = own.map(|name| (name, join_path(from, name))).collect();
         for link in &original.links {
-            match self.resolve(from, &link.name, 0).filter(|path| !self.inside.contains(path)) {
+            match self
+                .resolve(from, &link.name, 0)
+                .filter(|path| (self.wanted)(&link.target) && !self.inside.contains(path))
+            {
                 Some(path) => members.push((&link.name, path)),
                 None => group.links.push(link.clone()),
             }
