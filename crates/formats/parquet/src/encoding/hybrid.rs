@@ -1,0 +1,131 @@
+//! The mix of repeated and bit-packed runs that holds dictionary keys and null levels.
+
+use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
+use tabgrid_core::{Bytes, Error, Result};
+
+use super::{bits, cut_short, varint};
+
+/// Values are looked at this many at a time. A shorter run is left to the compressor.
+const BLOCK: usize = 32;
+
+pub fn encode(values: &[u32], width: u32, out: &mut Vec<u8>) {
+    let packed = |values: &[u32], out: &mut Vec<u8>| {
+        if !values.is_empty() {
+            varint::write((values.len().div_ceil(8) as u64) << 1 | 1, out);
+            bits::pack(values, width, out);
+        }
+    };
+    let (mut written, mut at) = (0, 0);
+    while let Some(block) = values[at..].first_chunk::<BLOCK>() {
+        let value = block[0];
+        if block.iter().fold(0, |differing, other| differing | other ^ value) != 0 {
+            at += BLOCK;
+            continue;
+        }
+        packed(&values[written..at], out);
+        let length = values[at..].iter().take_while(|other| **other == value).count();
+        repeated(value, length, width, out);
+        at += length;
+        written = at;
+    }
+    packed(&values[written..], out);
+}
+
+fn repeated(value: u32, length: usize, width: u32, out: &mut Vec<u8>) {
+    varint::write((length as u64) << 1, out);
+    out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8) as usize]);
+}
+
+/// Appends the levels of a flat column, after their length. They are Arrow's validity bits as they stand.
+pub fn encode_validity(valid: &[u8], rows: usize, nulls: usize, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend([0; 4]);
+    if nulls == 0 || nulls == rows {
+        repeated(u32::from(nulls == 0), rows, 1, out);
+    } else {
+        varint::write((rows.div_ceil(8) as u64) << 1 | 1, out);
+        out.extend_from_slice(&valid[..rows.div_ceil(8)]);
+    }
+    let length = (out.len() - start - 4) as u32;
+    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
+}
+
+#[derive(Clone, Copy)]
+enum Run {
+    Repeated(u32),
+    Packed { start: usize, done: usize },
+}
+
+pub struct Decoder {
+    bytes: Bytes,
+    at: usize,
+    width: u32,
+    run: Run,
+    left: usize,
+}
+
+impl Decoder {
+    pub fn new(bytes: Bytes, width: u8) -> Result<Self> {
+        if width > 32 {
+            return Err(Error::damaged(format!("a page has dictionary keys of {width} bits")));
+        }
+        Ok(Self { bytes, at: 0, width: width.into(), run: Run::Repeated(0), left: 0 })
+    }
+
+    /// Takes up to `most` values from the current run, or from the next.
+    #[inline]
+    fn take(&mut self, most: usize) -> Result<(Run, usize)> {
+        while self.left == 0 {
+            let header = varint::read(&self.bytes, &mut self.at).map_err(|_| cut_short())?;
+            let (count, width, rest) = ((header >> 1) as u32 as usize, self.width as usize, &self.bytes[self.at..]);
+            if header & 1 == 1 {
+                // Some writers leave out the padding of the last group.
+                let length = (count * width).min(rest.len());
+                (self.run, self.left) =
+                    (Run::Packed { start: self.at, done: 0 }, (length * 8).checked_div(width).unwrap_or(count * 8));
+                self.at += length;
+            } else {
+                let value = rest.get(..width.div_ceil(8)).ok_or_else(cut_short)?;
+                (self.run, self.left) =
+                    (Run::Repeated(value.iter().rfold(0, |high, low| high << 8 | u32::from(*low))), count);
+                self.at += value.len();
+            }
+        }
+        let (run, count) = (self.run, self.left.min(most));
+        self.left -= count;
+        if let Run::Packed { done, .. } = &mut self.run {
+            *done += count;
+        }
+        Ok((run, count))
+    }
+
+    pub fn read(&mut self, mut out: &mut [u32]) -> Result<()> {
+        while !out.is_empty() {
+            let (run, count) = self.take(out.len())?;
+            let (now, later) = out.split_at_mut(count);
+            match run {
+                Run::Repeated(value) => now.fill(value),
+                Run::Packed { start, done } => bits::unpack(&self.bytes[start..], done, self.width, now),
+            }
+            out = later;
+        }
+        Ok(())
+    }
+}
+
+/// The validity that the levels of a flat column stand for, or `None` if no row is null.
+pub fn decode_validity(levels: Bytes, rows: usize) -> Result<Option<BooleanBuffer>> {
+    let (mut decoder, mut valid) = (Decoder::new(levels, 1)?, BooleanBufferBuilder::new(0));
+    while valid.len() < rows {
+        match decoder.take(rows - valid.len())? {
+            (Run::Repeated(1), count) if count == rows => return Ok(None),
+            (Run::Repeated(level @ (0 | 1)), count) => valid.append_n(count, level == 1),
+            (Run::Repeated(level), _) => {
+                return Err(Error::damaged(format!("a page has the impossible null level {level}")));
+            }
+            (Run::Packed { start, .. }, count) => valid.append_packed_range(0..count, &decoder.bytes[start..]),
+        }
+    }
+    Ok(Some(valid.finish()))
+}

@@ -1,0 +1,172 @@
+//! Decodes the columns that are nested or of a rarer type or encoding, with the `parquet` crate.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, TimeUnit};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::basic::{Encoding, Type};
+use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::schema::types::ColumnDescPtr;
+use tabgrid_core::values::nested::leaves;
+use tabgrid_core::{Error, Result};
+
+use super::File;
+use super::pages::DataPage;
+use crate::encoding::cut_short;
+use crate::footer::fault;
+
+/// The Julian day of 1970-01-01.
+pub const EPOCH_DAY: i64 = 2_440_588;
+pub const DAY_NANOSECONDS: i64 = 86_400_000_000_000;
+
+pub fn nanoseconds_in(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+/// Opens the pages of a column chunk of the row group, by its position.
+pub type OpenPages<'a> = &'a dyn Fn(usize) -> Result<Box<dyn PageReader>>;
+
+pub struct LibraryColumns(ParquetRecordBatchReader);
+
+impl LibraryColumns {
+    /// Reads `columns`, which ascend, from row `start` of the row group on.
+    pub fn new(
+        file: &File,
+        group: usize,
+        columns: &[usize],
+        open: OpenPages<'_>,
+        start: usize,
+        batch_rows: usize,
+    ) -> Result<Self> {
+        let schema = &file.columns;
+        let mask = ProjectionMask::roots(&schema.parquet, columns.iter().copied());
+        let levels = parquet_to_arrow_field_levels(&schema.parquet, mask, Some(&schema.decoded)).map_err(fault)?;
+        let chunks = Chunks { file, group: file.metadata.row_group(group), open };
+        let rest =
+            (start > 0).then(|| vec![RowSelector::skip(start), RowSelector::select(chunks.num_rows() - start)].into());
+        ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, batch_rows, rest).map(Self).map_err(fault)
+    }
+
+    /// The next batch, which must have `rows` rows.
+    pub fn read(&mut self, rows: usize) -> Result<Vec<ArrayRef>> {
+        let batch = self.0.next().transpose()?.filter(|batch| batch.num_rows() >= rows).ok_or_else(cut_short)?;
+        Ok(batch.slice(0, rows).columns().to_vec())
+    }
+}
+
+struct Chunks<'a> {
+    file: &'a File,
+    group: &'a RowGroupMetaData,
+    open: OpenPages<'a>,
+}
+
+impl Chunks<'_> {
+    fn int96_unit(&self, leaf: usize) -> Option<TimeUnit> {
+        let schema = &self.file.columns;
+        let is_int96 = schema.parquet.column(leaf).physical_type() == Type::INT96;
+        let column = is_int96.then(|| schema.parquet.get_column_root_idx(leaf))?;
+        match leaves(&schema.decoded[column]).get(leaf - schema.leaves[column].start)? {
+            DataType::Timestamp(unit, _) => Some(*unit),
+            _ => None,
+        }
+    }
+}
+
+impl RowGroups for Chunks<'_> {
+    fn num_rows(&self) -> usize {
+        self.group.num_rows() as usize
+    }
+
+    fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
+        let mut pages = (self.open)(leaf).map_err(|error| ParquetError::External(Box::new(error)))?;
+        if let Some(unit) = self.int96_unit(leaf) {
+            pages = Box::new(Int96Pages { pages, column: self.file.columns.parquet.column(leaf), unit });
+        }
+        Ok(Box::new(OneChunk(Some(pages))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::once(self.group))
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        &self.file.metadata
+    }
+}
+
+struct OneChunk(Option<Box<dyn PageReader>>);
+
+impl Iterator for OneChunk {
+    type Item = parquet::errors::Result<Box<dyn PageReader>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.take().map(Ok)
+    }
+}
+
+impl PageIterator for OneChunk {}
+
+/// Refuses the timestamps that the library would wrap around.
+struct Int96Pages {
+    pages: Box<dyn PageReader>,
+    column: ColumnDescPtr,
+    unit: TimeUnit,
+}
+
+impl Int96Pages {
+    fn check(&self, page: &Page) -> Result<()> {
+        let values = match DataPage::of(page, &self.column)? {
+            None => page.buffer().clone(),
+            Some(data) if data.encoding == Encoding::PLAIN => data.values,
+            Some(_) => return Ok(()),
+        };
+        for [time @ .., a, b, c, d] in values.as_chunks::<12>().0 {
+            let day = i64::from(i32::from_le_bytes([*a, *b, *c, *d])) - EPOCH_DAY;
+            let nanoseconds = i128::from(day) * i128::from(DAY_NANOSECONDS) + i128::from(i64::from_le_bytes(*time));
+            let tick = i128::from(nanoseconds_in(self.unit));
+            if !(i128::from(i64::MIN) * tick..=i128::from(i64::MAX) * tick).contains(&nanoseconds) {
+                let (year, unit) = (1970 + day * 400 / 146_097, tabgrid_core::values::unit_name(self.unit));
+                return Err(Error::refused(format!(
+                    "`{}` has a time near the year {year}, which is out of range in {unit}; pass `--in-opt int96=us` or `int96=ms`",
+                    self.column.path().string()
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Int96Pages {
+    type Item = parquet::errors::Result<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}
+
+impl PageReader for Int96Pages {
+    fn get_next_page(&mut self) -> parquet::errors::Result<Option<Page>> {
+        let page = self.pages.get_next_page()?;
+        page.iter().try_for_each(|page| self.check(page)).map_err(|error| ParquetError::External(Box::new(error)))?;
+        Ok(page)
+    }
+
+    fn peek_next_page(&mut self) -> parquet::errors::Result<Option<PageMetadata>> {
+        self.pages.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> parquet::errors::Result<()> {
+        self.pages.skip_next_page()
+    }
+
+    fn at_record_boundary(&mut self) -> parquet::errors::Result<bool> {
+        self.pages.at_record_boundary()
+    }
+}

@@ -1,0 +1,163 @@
+//! The pages of one column chunk, fetched a few at a time, checked and decompressed.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescriptor;
+use tabgrid_core::{Blob, Bytes, Error, Result};
+
+use crate::encoding::cut_short;
+use crate::footer::fault;
+
+/// Fetched past the end of a page, so that the next one's header comes with it.
+const HEADER_BYTES: u64 = 512;
+/// The least that is worth a system call.
+pub const LOCAL_FETCH: u64 = 16 << 10;
+
+/// Where a column chunk lies in its file.
+pub fn chunk_range(chunk: &ColumnChunkMetaData, blob: &dyn Blob) -> Result<Range<u64>> {
+    if let Some(path) = chunk.file_path().filter(|path| !path.is_empty()) {
+        return Err(Error::refused(format!("the rows are in other files, such as `{path}`")).help("read their folder"));
+    }
+    // Writers give 0 for a page that the chunk lacks.
+    let offsets = chunk.dictionary_page_offset().into_iter().chain([chunk.data_page_offset()]);
+    let start = offsets.filter(|offset| *offset != 0).min().unwrap_or(0) as u64;
+    let range = start..start.saturating_add(chunk.compressed_size() as u64);
+    blob.check_range(&range)?;
+    Ok(range)
+}
+
+/// Opens the pages of `chunk`, of which `fetched` is the start. Further reads take at least `fetch` bytes.
+pub fn open(
+    blob: &Arc<dyn Blob>,
+    chunk: &ColumnChunkMetaData,
+    rows: usize,
+    fetched: Bytes,
+    fetch: u64,
+) -> Result<Box<dyn PageReader>> {
+    let range = chunk_range(chunk, &**blob)?;
+    let located = ColumnChunkMetaData::builder(chunk.column_descr_ptr())
+        .set_compression_codec(chunk.compression_codec())
+        .set_data_page_offset(range.start as i64)
+        .set_total_compressed_size(chunk.compressed_size())
+        .build()
+        .map_err(fault)?;
+    let window = Window { blob: blob.clone(), end: range.end, fetch, held: Mutex::new((range.start, fetched)) };
+    Ok(Box::new(SerializedPageReader::new(Arc::new(Chunk(Arc::new(window))), &located, rows, None).map_err(fault)?))
+}
+
+/// A data page, cut into its parts.
+pub struct DataPage {
+    /// Rows, for a flat column.
+    pub entries: usize,
+    pub definition_levels: Option<Bytes>,
+    pub encoding: Encoding,
+    pub values: Bytes,
+}
+
+impl DataPage {
+    /// `None` for a dictionary page.
+    pub fn of(page: &Page, column: &ColumnDescriptor) -> Result<Option<Self>> {
+        let mut values = page.buffer().clone();
+        let mut take =
+            |length: usize| if length <= values.len() { Ok(values.split_to(length)) } else { Err(cut_short()) };
+        let levels = match *page {
+            Page::DictionaryPage { .. } => return Ok(None),
+            Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
+                take(rep_levels_byte_len as usize)?;
+                take(def_levels_byte_len as usize)?
+            }
+            Page::DataPage { rep_level_encoding, def_level_encoding, .. } => {
+                let mut levels = |highest: i16, encoding: Encoding| match encoding {
+                    _ if highest == 0 => Ok(Bytes::new()),
+                    Encoding::RLE => {
+                        take(4).and_then(|length| take(u32::from_le(bytemuck::pod_read_unaligned(&length)) as usize))
+                    }
+                    _ => Err(Error::refused(format!("a page has levels in the obsolete encoding {encoding}"))),
+                };
+                levels(column.max_rep_level(), rep_level_encoding)?;
+                levels(column.max_def_level(), def_level_encoding)?
+            }
+        };
+        let definition_levels = (column.max_def_level() > 0).then_some(levels);
+        Ok(Some(Self { entries: page.num_values() as usize, definition_levels, encoding: page.encoding(), values }))
+    }
+}
+
+/// The part of a column chunk that was fetched last.
+struct Window {
+    blob: Arc<dyn Blob>,
+    end: u64,
+    fetch: u64,
+    held: Mutex<(u64, Bytes)>,
+}
+
+impl Window {
+    /// At least `length` bytes from `start` on.
+    fn from(&self, start: u64, length: usize) -> Result<Bytes> {
+        let mut held = self.held.lock();
+        let skipped = start.checked_sub(held.0).filter(|skipped| *skipped <= held.1.len() as u64);
+        let known = skipped.map_or_else(Bytes::new, |skipped| held.1.slice(skipped as usize..));
+        if known.len() >= length {
+            return Ok(known);
+        }
+        if start + length as u64 > self.end {
+            return Err(Error::damaged("a page runs past the end of its column chunk"));
+        }
+        let end = self.end.min(start + self.fetch.max(length as u64 + HEADER_BYTES));
+        let bytes = if self.blob.is_remote() {
+            [known.clone(), self.blob.read(start + known.len() as u64..end)?].concat().into()
+        } else {
+            self.blob.read(start..end)?
+        };
+        *held = (start, bytes);
+        Ok(held.1.clone())
+    }
+}
+
+struct Chunk(Arc<Window>);
+
+impl Length for Chunk {
+    fn len(&self) -> u64 {
+        self.0.end
+    }
+}
+
+impl ChunkReader for Chunk {
+    type T = Onwards;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Onwards> {
+        Ok(Onwards { window: self.0.clone(), next: start, ready: Bytes::new() })
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        self.0
+            .from(start, length)
+            .map(|bytes| bytes.slice(..length))
+            .map_err(|error| ParquetError::External(Box::new(error)))
+    }
+}
+
+struct Onwards {
+    window: Arc<Window>,
+    next: u64,
+    ready: Bytes,
+}
+
+impl Read for Onwards {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.ready.is_empty() {
+            self.ready = self.window.from(self.next, 1)?;
+            self.next += self.ready.len() as u64;
+        }
+        bytes::Buf::reader(&mut self.ready).read(out)
+    }
+}

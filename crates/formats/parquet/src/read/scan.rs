@@ -1,0 +1,260 @@
+//! Cuts row groups into parts, and decodes a part in batches.
+//!
+//! The parts of one row group hand their cursors on, so that a dictionary or a large page is decoded
+//! once per thread rather than once per part.
+//! Invariant: every part starts at a multiple of its row group's batch size.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
+use parking_lot::Mutex;
+use parquet::basic::Type;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use tabgrid_core::values::cast_exact;
+use tabgrid_core::values::nested;
+use tabgrid_core::{Batches, Bytes, Column, Error, Group, Part, Parts, Result, ResultExt, Scan, batch_of};
+
+use super::flat::{FlatColumn, values_for};
+use super::library::LibraryColumns;
+use super::{File, pages};
+
+const BATCH_BYTES: u64 = 1 << 20;
+const BATCH_ROWS: (u64, u64) = (256, 16_384);
+
+/// A whole row group, still encoded.
+pub struct StoredRows {
+    pub file: Arc<File>,
+    pub group: usize,
+    pub columns: Arc<[usize]>,
+}
+
+/// What the parts of a scan share.
+struct Request {
+    file: Arc<File>,
+    schema: SchemaRef,
+    /// As asked for.
+    columns: Arc<[usize]>,
+    /// Ascending, without repeats.
+    distinct: Vec<usize>,
+    part_bytes: u64,
+}
+
+pub fn parts(file: &Arc<File>, tree: &Group, scan: &Scan) -> Result<Parts> {
+    let position = |column: &Column| match column {
+        Column::Value(position) => Ok(*position),
+        _ => Err(Error::usage("Parquet holds no text as typed")),
+    };
+    let columns: Arc<[usize]> = scan.columns.iter().map(position).collect::<Result<_>>()?;
+    let mut distinct = columns.to_vec();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let request = Arc::new(Request {
+        file: file.clone(),
+        schema: scan.schema(tree),
+        columns,
+        distinct,
+        part_bytes: scan.part_bytes,
+    });
+    let all_rows = file.rows();
+    Ok(Box::new((0..file.metadata.num_row_groups()).flat_map(move |group| cut(&request, group, all_rows)).map(Ok)))
+}
+
+fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Item = Part> + use<> {
+    let metadata = request.file.metadata.row_group(group);
+    let rows = metadata.num_rows() as u64;
+    let bytes = request.leaves().map(|leaf| decoded_bytes(metadata.column(leaf))).fold(0, u64::saturating_add);
+    let row_bytes = bytes.div_ceil(rows.max(1)).max(1);
+    let most_rows = (request.part_bytes / row_bytes).max(1);
+    let batch_rows = 1 << (BATCH_BYTES / row_bytes).clamp(BATCH_ROWS.0, BATCH_ROWS.1).min(most_rows).ilog2();
+    let part_rows = if rows <= most_rows {
+        rows.max(1)
+    } else {
+        rows.div_ceil(rows.div_ceil(most_rows / batch_rows * batch_rows)).next_multiple_of(batch_rows)
+    };
+    let shared = Arc::new(GroupScan {
+        request: request.clone(),
+        group,
+        batch_rows: batch_rows as usize,
+        idle: Mutex::default(),
+    });
+    (0..rows).step_by(part_rows as usize).map(move |start| {
+        let (count, scan, request) = (part_rows.min(rows - start), shared.clone(), &shared.request);
+        let range = start as usize..(start + count) as usize;
+        let mut part = Part::new(count.saturating_mul(row_bytes), move || scan.decode(range));
+        if count == rows {
+            part.stored =
+                Some(Arc::new(StoredRows { file: request.file.clone(), group, columns: request.columns.clone() }));
+        }
+        part.with_rows(count).with_share(count, all_rows).in_row_group(group)
+    })
+}
+
+/// About how many bytes a chunk decodes to. For text behind a dictionary, only newer writers say.
+fn decoded_bytes(chunk: &ColumnChunkMetaData) -> u64 {
+    let each = |bytes: u64| (chunk.num_values().max(0) as u64).saturating_mul(bytes);
+    match chunk.column_type() {
+        Type::BOOLEAN => each(1),
+        Type::INT32 | Type::FLOAT => each(4),
+        Type::INT64 | Type::INT96 | Type::DOUBLE => each(8),
+        Type::FIXED_LEN_BYTE_ARRAY => each(chunk.column_descr().type_length().max(0) as u64),
+        Type::BYTE_ARRAY => match chunk.unencoded_byte_array_data_bytes() {
+            Some(bytes) => each(4).saturating_add(bytes.max(0) as u64),
+            None => {
+                let bounds =
+                    chunk.statistics().into_iter().flat_map(|stored| [stored.min_bytes_opt(), stored.max_bytes_opt()]);
+                let longest = bounds.flatten().map(<[u8]>::len).max().unwrap_or(0).max(16);
+                each(4 + longest as u64).max(chunk.uncompressed_size() as u64)
+            }
+        },
+    }
+}
+
+impl Request {
+    fn leaves(&self) -> impl Iterator<Item = usize> {
+        self.distinct.iter().flat_map(|column| self.file.columns.leaves[*column].clone())
+    }
+}
+
+/// The scan of one row group.
+struct GroupScan {
+    request: Arc<Request>,
+    group: usize,
+    batch_rows: usize,
+    /// The cursors of parts that have ended.
+    idle: Mutex<Vec<Cursor>>,
+}
+
+/// A place in a row group.
+struct Cursor {
+    row: usize,
+    /// One per distinct column; `None` for those that `others` decodes.
+    flat: Vec<Option<FlatColumn>>,
+    others: Option<LibraryColumns>,
+}
+
+impl GroupScan {
+    fn metadata(&self) -> &RowGroupMetaData {
+        self.request.file.metadata.row_group(self.group)
+    }
+
+    fn rows(&self) -> usize {
+        self.metadata().num_rows() as usize
+    }
+
+    fn place(&self, error: Error) -> Error {
+        error.at(format!("row group {}", self.group))
+    }
+
+    fn decode(self: Arc<Self>, rows: Range<usize>) -> Result<Batches> {
+        let mut idle = self.idle.lock();
+        let nearest = (0..idle.len()).filter(|at| idle[*at].row <= rows.start).max_by_key(|at| idle[*at].row);
+        let handed_on = nearest.map(|at| idle.swap_remove(at));
+        if self.request.file.blob.is_remote() && rows.len() < self.rows() {
+            // Parts take turns with one cursor, since each further one would fetch the same bytes again.
+            let mut cursor = self.cursor_at(rows.start, handed_on)?;
+            let batches =
+                rows.step_by(self.batch_rows).map(|_| self.next_batch(&mut cursor)).collect::<Result<Vec<_>>>()?;
+            idle.push(cursor);
+            return Ok(Box::new(batches.into_iter().map(Ok)));
+        }
+        drop(idle);
+        let mut held = Some(self.cursor_at(rows.start, handed_on)?);
+        Ok(Box::new(std::iter::from_fn(move || {
+            let mut cursor = held.take()?;
+            let batch = self.next_batch(&mut cursor);
+            match &batch {
+                Ok(_) if cursor.row < rows.end => held = Some(cursor),
+                Ok(_) if cursor.row < self.rows() => self.idle.lock().push(cursor),
+                _ => {}
+            }
+            Some(batch)
+        })))
+    }
+
+    fn cursor_at(&self, row: usize, handed_on: Option<Cursor>) -> Result<Cursor> {
+        let advance = || {
+            let is_new = handed_on.is_none();
+            let mut cursor = handed_on.map_or_else(|| self.open(row), Ok)?;
+            let gap = row - std::mem::replace(&mut cursor.row, row);
+            cursor.flat.iter_mut().flatten().try_for_each(|column| column.skip(gap))?;
+            if let Some(others) = cursor.others.as_mut().filter(|_| !is_new) {
+                (0..gap / self.batch_rows).try_for_each(|_| others.read(self.batch_rows).map(drop))?;
+            }
+            Ok(cursor)
+        };
+        advance().map_err(|error| self.place(error))
+    }
+
+    /// A cursor whose flat columns are at the first row, and whose others are at `row`.
+    fn open(&self, row: usize) -> Result<Cursor> {
+        let (Request { file, distinct, .. }, metadata) = (&*self.request, self.metadata());
+        let (fetched, fetch) = self.prefetch()?;
+        let open = |leaf: usize| {
+            pages::open(
+                &file.blob,
+                metadata.column(leaf),
+                self.rows(),
+                fetched.get(&leaf).cloned().unwrap_or_default(),
+                fetch,
+            )
+        };
+        let (mut flat, mut others) = (Vec::new(), Vec::new());
+        for &column in distinct {
+            let data_type = file.columns.decoded[column].data_type();
+            let decoder = file
+                .columns
+                .flat_leaf(column)
+                .and_then(|(leaf, descriptor)| Some((leaf, descriptor, values_for(metadata.column(leaf), data_type)?)));
+            flat.push(match decoder {
+                Some((leaf, descriptor, values)) => Some(FlatColumn::new(open(leaf)?, descriptor, values, self.rows())),
+                None => {
+                    others.push(column);
+                    None
+                }
+            });
+        }
+        let library = || LibraryColumns::new(file, self.group, &others, &open, row, self.batch_rows);
+        Ok(Cursor { row: 0, flat, others: (!others.is_empty()).then(library).transpose()? })
+    }
+
+    /// The starts of a remote file's chunks, fetched together, and the size of any further fetch.
+    fn prefetch(&self) -> Result<(HashMap<usize, Bytes>, u64)> {
+        let (request, blob) = (&self.request, &*self.request.file.blob);
+        if !blob.is_remote() {
+            return Ok((HashMap::new(), pages::LOCAL_FETCH));
+        }
+        let ranges = request.leaves().map(|leaf| pages::chunk_range(self.metadata().column(leaf), blob));
+        let mut ranges = ranges.collect::<Result<Vec<_>>>()?;
+        let fetch = (request.part_bytes / ranges.len().max(1) as u64).max(pages::LOCAL_FETCH);
+        if ranges.iter().map(|range| range.end - range.start).sum::<u64>() > request.part_bytes {
+            ranges.iter_mut().for_each(|range| range.end = range.end.min(range.start + fetch));
+        }
+        Ok((request.leaves().zip(blob.read_ranges(&ranges)?).collect(), fetch))
+    }
+
+    fn next_batch(&self, cursor: &mut Cursor) -> Result<RecordBatch> {
+        let Request { file, schema, columns, distinct, .. } = &*self.request;
+        let rows = self.batch_rows.min(self.rows() - cursor.row);
+        cursor.row += rows;
+        let others = cursor.others.as_mut().map(|others| others.read(rows)).transpose();
+        let mut others = others.map_err(|error| self.place(error))?.into_iter().flatten();
+        let mut read = |(flat, column): (&mut Option<FlatColumn>, &usize)| {
+            let field = file.columns.declared.field(*column);
+            let values = match flat {
+                Some(flat) => flat.read(rows),
+                None => others.next().ok_or_else(|| Error::damaged("the column has no chunk")),
+            };
+            let declared = |values: ArrayRef| match field.data_type() {
+                same if same == values.data_type() => Ok(values),
+                other => nested::convert(&values, other, &mut cast_exact),
+            };
+            values.and_then(declared).map_err(|error| self.place(error)).in_variable(field.name())
+        };
+        let arrays = cursor.flat.iter_mut().zip(distinct).map(&mut read).collect::<Result<Vec<_>>>()?;
+        let asked = columns.iter().map(|column| arrays[distinct.partition_point(|other| other < column)].clone());
+        batch_of(schema, asked.collect(), rows)
+    }
+}

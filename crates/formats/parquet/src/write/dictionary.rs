@@ -1,0 +1,240 @@
+//! Dictionaries that give each distinct value the next free key.
+//!
+//! Slots hold a key plus one, so that a fresh table of zeros is empty. Hashes are seeded per process;
+//! keys depend only on the order of the values.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use tabgrid_core::Result;
+
+use crate::encoding::cut_short;
+
+const FIRST_SLOTS: usize = 1 << 8;
+/// The widest range of integers that is looked up by position.
+const WIDEST_RANGE: u64 = 1 << 18;
+
+/// Sparse tables save mispredicted probes, until they outgrow the cache.
+fn slots_for(keys: usize) -> usize {
+    (keys * if keys < 1 << 14 { 8 } else { 3 }).next_power_of_two().max(FIRST_SLOTS)
+}
+
+#[inline]
+fn mix(a: u64, b: u64) -> usize {
+    let product = u128::from(a) * u128::from(b);
+    let folded = product as u64 ^ (product >> 64) as u64;
+    (folded.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize
+}
+
+/// A table of `size` slots that holds keys with these hashes.
+fn table(size: usize, hashes: impl Iterator<Item = usize>) -> Vec<u32> {
+    let mut slots = vec![0; size];
+    for (mut slot, key) in hashes.zip(1..) {
+        while slots[slot & (size - 1)] != 0 {
+            slot += 1;
+        }
+        slots[slot & (size - 1)] = key;
+    }
+    slots
+}
+
+/// A dictionary of numbers, by their bits.
+pub struct Numbers {
+    pub values: Vec<i64>,
+    slots: Vec<u32>,
+    /// The value of the first slot, while values are looked up by position.
+    base: Option<i64>,
+    seed: u64,
+}
+
+impl Default for Numbers {
+    fn default() -> Self {
+        Self { values: Vec::new(), slots: Vec::new(), base: Some(0), seed: RandomState::default().hash_one(0) }
+    }
+}
+
+impl Numbers {
+    /// Readies the table for `count` values that lie within `range`, if that is known.
+    pub fn expect(&mut self, range: Option<(i64, i64)>, count: usize) {
+        let Some(base) = self.base else { return };
+        let covered = |value: i64| (value.wrapping_sub(base) as u64) < self.slots.len() as u64;
+        if range.is_some_and(|(least, most)| covered(least) && covered(most) && most.abs_diff(least) < WIDEST_RANGE) {
+            return;
+        }
+        let range = range
+            .map(|range| self.values.iter().fold(range, |(least, most), value| (least.min(*value), most.max(*value))));
+        match range
+            .filter(|(least, most)| most.abs_diff(*least) < WIDEST_RANGE.min(8 * count.max(self.slots.len()) as u64))
+        {
+            Some((least, most)) => {
+                (self.base, self.slots) = (Some(least), vec![0; most.abs_diff(least) as usize + 1]);
+                self.values.iter().zip(1..).for_each(|(value, key)| self.slots[value.abs_diff(least) as usize] = key);
+            }
+            None => (self.base, self.slots) = (None, Vec::new()),
+        }
+    }
+
+    /// Appends the key of each value.
+    pub fn keys_of(&mut self, values: &[i64], keys: &mut Vec<u32>) {
+        const FACTOR: u64 = 0xD6E8_FEB8_6659_FD93;
+        let (known, seed) = (&mut self.values, self.seed);
+        let add = |known: &mut Vec<i64>, value: i64| {
+            known.push(value);
+            known.len() as u32
+        };
+        if let Some(base) = self.base {
+            let slots = &mut self.slots[..];
+            return keys.extend(values.iter().map(|value| {
+                let slot = &mut slots[value.wrapping_sub(base) as usize];
+                if *slot == 0 {
+                    *slot = add(known, *value);
+                }
+                *slot - 1
+            }));
+        }
+        let hash = |value: &i64| mix(*value as u64 ^ seed, FACTOR);
+        for run in values.chunks(FIRST_SLOTS * 2) {
+            // With room for the whole run, the loop below never has to grow the table.
+            if self.slots.len() < slots_for(known.len()).max(known.len() + 2 * run.len()) {
+                self.slots = table(slots_for(known.len() + run.len()), known.iter().map(hash));
+            }
+            let slots = &mut self.slots[..];
+            let mask = slots.len() - 1;
+            keys.extend(run.iter().map(|value| {
+                let mut at = hash(value);
+                loop {
+                    let slot = &mut slots[at & mask];
+                    if *slot == 0 {
+                        *slot = add(known, *value);
+                        return *slot - 1;
+                    }
+                    if known[*slot as usize - 1] == *value {
+                        return *slot - 1;
+                    }
+                    at += 1;
+                }
+            }));
+        }
+    }
+}
+
+/// The first sixteen bytes of the value that takes the first `length` of `source`, padded with zeros.
+#[inline]
+pub fn head_of(source: &[u8], length: usize) -> u128 {
+    static MASKS: [u128; 17] = {
+        let (mut masks, mut length) = ([u128::MAX; 17], 0);
+        while length < 16 {
+            masks[length] = (1 << (8 * length)) - 1;
+            length += 1;
+        }
+        masks
+    };
+    let bytes =
+        source.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| source.get(at).copied().unwrap_or(0)));
+    u128::from_le_bytes(bytes) & MASKS[length.min(16)]
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    head: [u64; 2],
+    start: u32,
+    length: u32,
+}
+
+/// A dictionary of byte strings. Its owner keeps it well below 4 GB.
+pub struct Strings {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    slots: Vec<u32>,
+    hasher: RandomState,
+    seeds: [u64; 2],
+}
+
+impl Default for Strings {
+    fn default() -> Self {
+        let hasher = RandomState::default();
+        Self {
+            bytes: Vec::new(),
+            entries: Vec::new(),
+            slots: vec![0; FIRST_SLOTS],
+            seeds: [0, 1].map(|n| hasher.hash_one(n)),
+            hasher,
+        }
+    }
+}
+
+impl Strings {
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn get(&self, key: usize) -> &[u8] {
+        &self.bytes[self.entries[key].start as usize..][..self.entries[key].length as usize]
+    }
+
+    #[inline]
+    fn hash(&self, head: [u64; 2], value: &[u8]) -> usize {
+        let rest = if value.len() > 16 { self.hasher.hash_one(&value[16..]) } else { 0 };
+        mix(head[0] ^ self.seeds[0], head[1] ^ self.seeds[1] ^ rest)
+    }
+
+    /// The key of the first `length` bytes of `source`.
+    #[inline]
+    pub fn key_of(&mut self, source: &[u8], length: usize) -> u32 {
+        let (head, value) = (head_of(source, length), &source[..length]);
+        let head = [head as u64, (head >> 64) as u64];
+        let mut at = self.hash(head, value);
+        loop {
+            at &= self.slots.len() - 1;
+            let Some(key) = self.slots[at].checked_sub(1) else { return self.add(at, head, value) };
+            let entry = &self.entries[key as usize];
+            let differs =
+                (entry.head[0] ^ head[0]) | (entry.head[1] ^ head[1]) | (u64::from(entry.length) ^ length as u64);
+            if differs == 0 && (length <= 16 || self.get(key as usize) == value) {
+                return key;
+            }
+            at += 1;
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, slot: usize, head: [u64; 2], value: &[u8]) -> u32 {
+        self.entries.push(Entry { head, start: self.bytes.len() as u32, length: value.len() as u32 });
+        self.bytes.extend_from_slice(value);
+        let count = self.count();
+        self.slots[slot] = count as u32;
+        if self.slots.len() < slots_for(count) {
+            self.slots =
+                table(slots_for(2 * count), (0..count).map(|key| self.hash(self.entries[key].head, self.get(key))));
+        }
+        count as u32 - 1
+    }
+
+    /// Adds the labels of a dictionary page: numbers of `width` bytes, or else text.
+    pub fn add_plain(&mut self, mut plain: &[u8], count: usize, width: Option<usize>) -> Result<()> {
+        for _ in 0..count {
+            let stated =
+                || plain.split_first_chunk().map(|(length, rest)| (u32::from_le_bytes(*length) as usize, rest));
+            let (length, value) = width.map(|width| (width, plain)).or_else(stated).ok_or_else(cut_short)?;
+            plain = value.get(length..).ok_or_else(cut_short)?;
+            self.key_of(value, length);
+        }
+        Ok(())
+    }
+
+    /// The first `count` labels as a dictionary page holds them.
+    pub fn to_plain(&self, count: usize, width: Option<usize>) -> Vec<u8> {
+        let mut plain = Vec::with_capacity(self.bytes.len() + 4 * count);
+        for label in (0..count).map(|key| self.get(key)) {
+            if width.is_none() {
+                plain.extend((label.len() as u32).to_le_bytes());
+            }
+            plain.extend_from_slice(label);
+        }
+        plain
+    }
+}
