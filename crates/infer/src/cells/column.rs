@@ -40,6 +40,12 @@ impl CellReading {
     pub fn data_type(&self) -> &DataType {
         &self.data_type
     }
+
+    /// Whether the column was left as text although all its strings spell numbers.
+    pub fn keeps_numbers_as_text(&self) -> bool {
+        let (strings, is_forced) = (self.guess.strings.0, self.parsed.as_ref().is_some_and(Reading::is_forced));
+        self.data_type == DataType::Utf8 && !is_forced && !strings.is_empty() && strings.is_number()
+    }
 }
 
 enum Values {
@@ -92,6 +98,10 @@ impl CellColumn {
                 let length = limits::check("a value", bytes.map_or(0, <[u8]>::len) as u64, limits::FIELD_BYTES)?;
                 values.append_option(bytes);
                 return Ok(length);
+            }
+            (Values::Parsed(values), Cell::Real(real)) if spelling.decimal == Some(b',') => {
+                let text = zmij::Buffer::new().format(real).replace('.', ",");
+                values.push(text.as_bytes()).map_err(|Misfit| values.reading().misfit(text.as_bytes()))?;
             }
             (Values::Parsed(values), _) => {
                 let Some(text) = cell.text(room) else {
