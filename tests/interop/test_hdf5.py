@@ -39,6 +39,18 @@ def test_every_layout_gives_the_same_slice(tabgrid, layout, libver):
     assert_array_equal(through_npy(tabgrid, "cube", "--slice 1:6,3:,1:4"), CUBE[1:6, 3:, 1:4])
 
 
+@pytest.mark.parametrize("coding", [("nn", 8), ("nn", 10), ("nn", 32), ("ec", 16)])
+@pytest.mark.parametrize("dtype", ["u1", "<i2", ">u2", ">i4", "f8"])
+def test_szip_is_decoded_at_every_level_of_noise(tabgrid, dtype, coding):
+    chance, size = np.geomspace(1e-4, 50, 40)[:, None], np.geomspace(1, 3000, 40)[:, None] ** 2 // 500 + 2
+    random = np.random.default_rng(1)
+    steps = (random.random((40, 1500)) < chance) * random.integers(0, size, (40, 1500))
+    values = np.vstack([steps, steps.cumsum(axis=1), -steps]).astype(dtype)
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", data=values, chunks=(40, 1100), compression="szip", compression_opts=coding)
+    assert_array_equal(through_npy(tabgrid, "x"), values)
+
+
 @pytest.mark.parametrize("chunks", [None, (2,)])
 def test_cells_never_written_are_the_fill_value(tabgrid, chunks):
     with h5py.File("in.h5", "w", userblock_size=512) as file:
@@ -81,6 +93,14 @@ def test_a_copy_keeps_types_values_and_attribute_order(tabgrid):
                 assert_array_equal(file.attrs[name], source.attrs[name])
         assert file["nothing"][()] == file.attrs["nothing"] == h5py.Empty("f4")
         assert [row.tolist() for row in file["ragged"]] == [[], [4, 5, 6]]
+
+
+def test_an_array_type_becomes_dimensions_where_the_format_has_no_such_type(tabgrid):
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", (7,), np.dtype(("f4", (9, 5))))[...] = CUBE
+    assert_array_equal(through_npy(tabgrid, "x"), CUBE)
+    tabgrid("convert in.h5 out.nc")
+    assert_array_equal(xr.load_dataset("out.nc")["x"], CUBE)
 
 
 def test_unusual_numbers_are_widened_and_never_rounded_unasked(tabgrid):

@@ -52,10 +52,11 @@ def contents(path):
 
 
 @every_model
-def test_a_copy_is_the_same_file_of_the_same_kind(tabgrid, model):
+def test_a_rewrite_gives_the_same_file_of_the_same_kind(tabgrid, model):
     write_steps("in.nc", model, 0, 5)
-    tabgrid("convert in.nc out.nc")
-    assert contents("out.nc") == contents("in.nc")
+    before = contents("in.nc")
+    tabgrid("convert in.nc --in-place")
+    assert contents("in.nc") == before
 
 
 @pytest.mark.parametrize(("kind", "model"), KINDS.items())
@@ -69,7 +70,7 @@ def test_a_lone_record_variable_has_no_padding(tabgrid):
     with netCDF4.Dataset("in.nc", "w", format="NETCDF3_CLASSIC") as file:
         file.createDimension("n")
         file.createVariable("b", "i1", ("n",))[:] = [1, 2, 3, 4, 5]
-    tabgrid("convert in.nc out.nc")
+    tabgrid("convert in.nc out.nc --out-opt kind=classic")
     assert contents("out.nc") == contents("in.nc")
 
 

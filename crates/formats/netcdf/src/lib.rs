@@ -14,7 +14,7 @@ use tabgrid_core::{AttributeSupport, Capabilities, Kind, OptionDoc, Registration
 const EXTENSIONS: &[&str] = &["nc", "nc4", "cdf"];
 
 const WRITE_OPTIONS: &[OptionDoc] =
-    &[("kind", "netcdf4, netcdf4-classic, classic, 64bit-offset or cdf5; by default the input's, or netcdf4")];
+    &[("kind", "netcdf4 (the default), netcdf4-classic, classic, 64bit-offset or cdf5")];
 
 const TYPES: Types = Types::NUMBERS.and(&[
     Kind::Char,

@@ -145,7 +145,10 @@ fn integer(id: &Id, bytes: usize, signed: bool) -> Result<Datatype> {
     Ok(match full_order(id, bytes)? {
         Some(order) if matches!(bytes, 1 | 2 | 4 | 8) => Datatype::plain(StoredType::Int { bytes, signed, order }),
         _ => {
-            let stored = StoredType::Int { bytes: bytes.next_power_of_two().min(8), signed, order: NATIVE };
+            // Between opposite orders of one size, the library only swaps the bytes, and so loses the sign.
+            let big = bytes > 1 && h5!(t::H5Tget_order(id.0))? == H5T_order_t::H5T_ORDER_BE;
+            let order = if big { ByteOrder::Big } else { ByteOrder::Little };
+            let stored = StoredType::Int { bytes: bytes.next_power_of_two().min(8), signed, order };
             match h5!(t::H5Tget_precision(id.0))? {
                 ..=64 => Datatype::converted(stored),
                 65..=128 => Datatype { stored, form: Form::WideInteger { signed } },
