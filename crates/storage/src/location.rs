@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use crate::edit::lock::Glance;
 use crate::edit::recover;
 use crate::edit::target::Target;
 use crate::read::folder::LocalFolder;
+use crate::read::lease::Lease;
 use crate::{TempFile, disk};
 
 /// Serves some kinds of URL. Submit it with `inventory::submit!`.
@@ -87,8 +89,9 @@ pub fn exists(location: &str, context: &Context) -> Result<bool> {
 
 /// Opens a file, folder, pipe or URL.
 ///
-/// A local path is opened between edits: this waits for an editor, and undoes what a killed one left. It holds
-/// no lock afterwards. A read that a later edit overtakes fails with `ErrorKind::Io(ResourceBusy)`.
+/// A local path is opened between edits: this waits for an editor, and undoes what a killed one left. Editors
+/// in other processes wait while it is being read, but not while the handle is idle. A read that an edit has
+/// overtaken fails with `ErrorKind::Io(ResourceBusy)`.
 pub fn open(location: &str, context: &Context) -> Result<Input> {
     let name = display_name(location);
     let content = match location {
@@ -108,13 +111,11 @@ fn open_local(path: &Path, context: &Context) -> Result<Content> {
         })?;
         let metadata = file.metadata()?;
         // `/dev/stdin` may lead to a file that has no name.
-        let has_name = std::os::unix::fs::MetadataExt::nlink(&metadata) > 0;
-        if !metadata.is_dir() && !metadata.is_file() {
+        let is_nameless = metadata.nlink() == 0 && disk::names(path, &file)?;
+        if is_nameless || !(metadata.is_dir() || metadata.is_file()) {
             return spool(file, context).map(Content::File);
         }
-        if !has_name && disk::names(path, &file)? {
-            return spool(file, context).map(Content::File);
-        }
+        let file = Arc::new(file);
         let glance = Glance::take(&file, path, context)?;
         if !disk::names(path, &file)? {
             continue;
@@ -122,12 +123,12 @@ fn open_local(path: &Path, context: &Context) -> Result<Content> {
         let target = Target::resolve(path, metadata.is_dir())?;
         let past = recover::before_reading(&target, glance.is_between_edits(), context)?;
         let metadata = file.metadata()?;
-        drop(glance);
-        return Ok(if metadata.is_dir() {
+        let content = if metadata.is_dir() {
             Content::Folder(Arc::new(LocalFolder::new(target.path, &metadata, past)))
         } else {
-            Content::File(past.rewind_target(file, target.path, &metadata)?)
-        });
+            Content::File(past.rewind_target(Arc::clone(&file), target.path, &metadata)?)
+        };
+        return Ok(Lease::cover(content, &file, disk::identity(&metadata), glance));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Taking turns, with `flock` on the target itself: the lock that libhdf5 takes.
 //!
-//! An editor holds it exclusively for the whole edit. A reader holds it shared, and only while it opens the
-//! target, so that no handle, however long it lives, keeps an editor waiting.
+//! An editor holds it exclusively for the whole edit. A reader holds it shared while it opens the target,
+//! and after that as a [`lease`].
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::path::Path;
@@ -15,6 +15,7 @@ use tabgrid_core::{Context, Error, Result, ResultExt};
 use super::recover;
 use super::target::Target;
 use crate::read::file::Stamp;
+use crate::read::lease;
 use crate::{disk, display_name, is_url};
 
 /// The locks of this process. `flock` would make it wait for itself.
@@ -121,6 +122,7 @@ impl Lock {
         let target = Target::canonical(path)?;
         // NFS locks a file exclusively only if it is open for writing.
         let file = OpenOptions::new().read(true).write(true).open(path).or_else(|_| File::open(path))?;
+        lease::end_own(disk::identity(&metadata));
         let mut held = HELD.lock();
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => return Ok(None),

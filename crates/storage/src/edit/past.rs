@@ -54,7 +54,7 @@ impl Past {
     }
 
     /// The old bytes of a target that is a file, and that is open as `file`.
-    pub fn rewind_target(&self, file: File, path: PathBuf, metadata: &Metadata) -> Result<Arc<dyn Blob>> {
+    pub fn rewind_target(&self, file: Arc<File>, path: PathBuf, metadata: &Metadata) -> Result<Arc<dyn Blob>> {
         if self.is_empty() {
             return Ok(Arc::new(LocalFile::new(file, path, metadata)));
         }

@@ -8,8 +8,8 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use rustix::buffer::spare_capacity;
 use rustix::process::{Resource, getrlimit};
@@ -18,9 +18,24 @@ use tabgrid_core::{Blob, Bytes, Error, ErrorKind, Result};
 use crate::disk;
 use crate::edit::lock::Opener;
 
-/// Files past this many are opened again for each read, so that any number of inputs can be held at once.
-static KEPT_LIMIT: LazyLock<u64> = LazyLock::new(|| getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 4);
-static KEPT: AtomicU64 = AtomicU64::new(0);
+static SLOTS: LazyLock<u64> = LazyLock::new(|| getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 4);
+static TAKEN: AtomicU64 = AtomicU64::new(0);
+
+/// The right to keep a file open. One without it is opened for each read, so any number of inputs can be held.
+pub struct Slot(());
+
+impl Slot {
+    pub fn take() -> Option<Self> {
+        let one_more = |taken| (taken < *SLOTS).then_some(taken + 1);
+        TAKEN.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok().map(|_| Self(()))
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        TAKEN.fetch_sub(1, Ordering::Relaxed);
+    }
+}
 
 /// One state of one file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,25 +57,22 @@ pub fn overtaken() -> Error {
 }
 
 pub struct LocalFile {
-    file: Option<File>,
+    file: Option<(Arc<File>, Slot)>,
     path: PathBuf,
     stamp: Stamp,
     opener: Opener,
 }
 
 impl LocalFile {
-    pub fn new(file: File, path: PathBuf, metadata: &Metadata) -> Self {
-        let file = (KEPT.fetch_add(1, Ordering::Relaxed) < *KEPT_LIMIT).then_some(file);
-        if file.is_none() {
-            KEPT.fetch_sub(1, Ordering::Relaxed);
-        }
+    pub fn new(file: impl Into<Arc<File>>, path: PathBuf, metadata: &Metadata) -> Self {
+        let file = Slot::take().map(|slot| (file.into(), slot));
         Self { file, path, stamp: Stamp::of(metadata), opener: Opener::now() }
     }
 
     fn checked(&self, read: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
         let reopened;
         let file = match &self.file {
-            Some(file) => file,
+            Some((file, _)) => file,
             None => {
                 reopened = disk::found(File::open(&self.path))?.ok_or_else(overtaken)?;
                 &reopened
@@ -72,14 +84,6 @@ impl LocalFile {
             return Err(overtaken());
         }
         Ok(result?)
-    }
-}
-
-impl Drop for LocalFile {
-    fn drop(&mut self) {
-        if self.file.is_some() {
-            KEPT.fetch_sub(1, Ordering::Relaxed);
-        }
     }
 }
 

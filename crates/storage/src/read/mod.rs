@@ -2,6 +2,7 @@
 
 pub mod file;
 pub mod folder;
+pub mod lease;
 pub mod packing;
 pub mod reader;
 pub mod zip;

@@ -74,6 +74,20 @@ fn an_open_handle_blocks_no_edit_and_fails_after_one() {
 }
 
 #[test]
+fn another_program_waits_for_a_reader_only_until_it_pauses() {
+    let place = Place::with(&[("t", b"old")]);
+    let (handle, theirs) = (place.file("t"), File::open(place.path("t")).unwrap());
+    for _ in 0..2 {
+        while theirs.try_lock().is_ok() {
+            theirs.unlock().unwrap();
+            assert_eq!(all(&*handle), b"old");
+        }
+        // This returns although the handle lives.
+        theirs.lock().unwrap();
+    }
+}
+
+#[test]
 fn a_handle_on_a_replaced_folder_fails() {
     let place = Place::with(&[("s/a", b"old"), ("new/a", b"new")]);
     let handle = place.folder("s");
