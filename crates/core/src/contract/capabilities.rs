@@ -189,6 +189,8 @@ pub struct Capabilities {
     /// The fewest and the most dimensions of a variable.
     pub ranks: (usize, usize),
     pub named_dimensions: bool,
+    /// Beside its arrays it knows tables and times as such, so no convention need stand in for them.
+    pub native_tables: bool,
     /// It records which dimensions are unlimited.
     pub marks_unlimited: bool,
     pub attributes: AttributeSupport,
@@ -228,6 +230,7 @@ impl Capabilities {
             nulls: true,
             ranks: (1, 1),
             named_dimensions: false,
+            native_tables: false,
             marks_unlimited: true,
             attributes: AttributeSupport::None,
             links: false,
@@ -248,6 +251,10 @@ impl Capabilities {
     /// Arrays of any rank without nulls, written by regions, and nothing else.
     pub const fn grid(structure: Structure, types: Types) -> Self {
         Self { structure, feed: Feed::Regions, nulls: false, ranks: (0, crate::limits::RANK), ..Self::table(types) }
+    }
+
+    pub fn keeps_tables(&self) -> bool {
+        self.native_tables || self.holds_only_tables()
     }
 
     pub fn holds_only_tables(&self) -> bool {

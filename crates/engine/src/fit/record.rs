@@ -41,7 +41,7 @@ pub(super) fn texts<'a>(record: &'a Record, key: &str) -> Vec<&'a str> {
 /// What a format that is fed by regions would forget of a group.
 pub(super) fn of_group(group: &Group, is_table: bool, fit: &Fit<'_>) -> Record {
     let mut record = Record::new();
-    if fit.holds.holds_only_tables() {
+    if fit.holds.holds_only_tables() || (is_table && fit.holds.keeps_tables()) {
         return record;
     }
     if is_table && !group.variables.is_empty() {

@@ -59,8 +59,7 @@ impl Fit<'_> {
         let kind = Kind::of(&from, variable.stored.as_ref());
         let has_text = [Kind::Text, Kind::FixedText, Kind::Char].into_iter().any(|kind| types.has(kind));
         // Grid formats' own readers know times by CF, also where the format has a time type.
-        let by_convention =
-            self.holds.feed == Feed::Regions && self.has_attributes() && !self.holds.holds_only_tables();
+        let by_convention = self.holds.feed == Feed::Regions && self.has_attributes() && !self.holds.keeps_tables();
         if by_convention
             && plain_type(&from).is_temporal()
             && !(variable.stored.is_some() && types.has(kind))
