@@ -22,6 +22,20 @@ pub fn plain_type(data_type: &DataType) -> &DataType {
     }
 }
 
+/// The arrays, one after another. A dictionary that all of them share stays as it is, with its order and its
+/// unused entries; Arrow's own `concat` may rebuild it.
+pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
+    let dictionaries: Vec<_> = arrays.iter().filter_map(|array| array.as_any_dictionary_opt()).collect();
+    let (Some(first), true) =
+        (dictionaries.first(), dictionaries.windows(2).all(|two| two[0].values() == two[1].values()))
+    else {
+        return Ok(arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
+    };
+    let keys = arrow::compute::concat(&dictionaries.iter().map(|dictionary| dictionary.keys()).collect::<Vec<_>>())?;
+    let data = keys.to_data().into_builder().data_type(first.data_type().clone());
+    Ok(make_array(data.child_data(vec![first.values().to_data()]).build()?))
+}
+
 /// The same bits under another fixed-width type of the same width.
 pub fn reinterpret(values: &ArrayRef, as_type: &DataType) -> Result<ArrayRef> {
     Ok(make_array(values.to_data().into_builder().data_type(as_type.clone()).build()?))
@@ -44,4 +58,22 @@ pub fn array_bytes(values: &ArrayRef) -> u64 {
 
 pub fn batch_bytes(batch: &RecordBatch) -> u64 {
     batch.columns().iter().map(array_bytes).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{DictionaryArray, Int8Array, StringArray};
+
+    use super::*;
+
+    #[test]
+    fn a_shared_dictionary_keeps_its_order_and_unused_entries() {
+        let levels = || Arc::new(StringArray::from(vec!["low", "unused", "high"])) as ArrayRef;
+        let piece = |key: i8| Arc::new(DictionaryArray::new(Int8Array::from(vec![key]), levels())) as ArrayRef;
+        let joined = concat(&[piece(2), piece(0)]).unwrap();
+        assert_eq!(joined.as_any_dictionary().values(), &levels());
+        assert_eq!(joined.as_any_dictionary().normalized_keys(), [2, 0]);
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
-use arrow::compute::concat;
+use tabgrid_core::values::concat;
 use tabgrid_core::{Context, Group, Part, Region, Result, Scan, Source, join_path};
 
 use crate::{Shelf, Ticket, drive_parts};
@@ -96,6 +96,6 @@ impl Source for Spool {
             Ok(self.shelf.get_array(ticket)?.slice((start - rows.start) as usize, (end - start) as usize))
         };
         let arrays: Vec<ArrayRef> = touched.map(cut).collect::<Result<_>>()?;
-        Ok(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+        concat(&arrays)
     }
 }
