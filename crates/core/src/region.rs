@@ -158,12 +158,13 @@ pub fn copy_overlap(from: &[u8], from_region: &Region, to: &mut [u8], to_region:
 }
 
 /// The values of `region`, gathered from pieces of one type that cover it between them.
+/// Where pieces overlap, the later one counts.
 pub fn assemble(region: &Region, pieces: &[(Region, ArrayRef)]) -> Result<ArrayRef> {
     let cells = region.cells() as usize;
     let Some((first_region, first)) = pieces.first() else {
         return Err(Error::damaged(format!("nothing covers the cells {region}")));
     };
-    if first_region == region {
+    if first_region == region && pieces.len() == 1 {
         return Ok(first.clone());
     }
     let plain = pieces.iter().all(|(_, values)| values.null_count() == 0);

@@ -58,7 +58,7 @@ struct Filtered {
 }
 
 /// The rows of the root table for which `condition` is true.
-pub(crate) fn filter(inner: &Arc<dyn Source>, condition: Expression) -> Result<Arc<dyn Source>> {
+pub fn filter(inner: &Arc<dyn Source>, condition: Expression) -> Result<Arc<dyn Source>> {
     if condition.data_type != DataType::Boolean {
         return Err(Error::usage("the condition is not true or false").help("compare it with something, as in `x > 0`"));
     }

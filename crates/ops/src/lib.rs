@@ -1,6 +1,7 @@
 //! One module per command. Each is one call that the command line and Python pass their arguments to.
 
 mod convert;
+pub mod edit;
 mod formats;
 mod info;
 pub mod large;

@@ -30,6 +30,10 @@ pub use tabgrid_core::{
 /// Layers, planning and fitting, for building further commands.
 pub use tabgrid_engine as engine;
 pub use tabgrid_engine::{Dataset, InMemory, Query, Target, Written, default_context, read_all};
+pub use tabgrid_ops::edit::{
+    AppendOptions, Appended, Appender, NewVariable, Overlap, Owner, add, append, attr_get, attr_remove, attr_set,
+    create, parse_attribute, put,
+};
 pub use tabgrid_ops::{convert, convert_in_place, describe_formats, dtype, info, info_json};
 /// Inputs read by range, staged outputs and transactions, for format crates.
 pub use tabgrid_storage as storage;

@@ -1,6 +1,7 @@
 //! The commands' arguments. Each runs one library call and prints its result.
 
 mod convert;
+mod edit;
 mod inspect;
 mod large;
 
@@ -21,6 +22,8 @@ pub(crate) enum Command {
     Inspect(inspect::Command),
     Convert(convert::Convert),
     #[command(flatten)]
+    Edit(edit::Command),
+    #[command(flatten)]
     Large(large::Command),
 }
 
@@ -29,6 +32,7 @@ impl Command {
         match self {
             Self::Inspect(command) => return command.run(context),
             Self::Convert(command) => command.run(context)?,
+            Self::Edit(command) => command.run(context)?,
             Self::Large(command) => command.run(context)?,
         }
         Ok(Status::Done)

@@ -3,7 +3,7 @@
 use arrow::datatypes::DataType;
 use serde_json::Value;
 use tabgrid_core::values::cast_exact;
-use tabgrid_core::{Attribute, AttributeSupport, Attributes, Capabilities, Kind};
+use tabgrid_core::{Attribute, AttributeEdit, AttributeSupport, Attributes, Capabilities, Kind, Result};
 
 use super::record::{self, Record};
 use super::{Fit, pandas};
@@ -29,6 +29,49 @@ pub fn fit_attribute(attribute: &Attribute, holds: &Capabilities) -> Attribute {
     }
 }
 
+/// The type to record for an attribute that would not be read back as it is.
+fn lost_type(name: &str, attribute: &Attribute, fitted: &Attribute, holds: &Capabilities) -> Option<Value> {
+    let same = match holds.attributes {
+        // A format gives a fill value its variable's type by itself.
+        AttributeSupport::Json => name == "_FillValue" || Attribute::from_json(fitted.to_json()) == *attribute,
+        _ => fitted == attribute,
+    };
+    (!same).then(|| attribute.values().map_or_else(|| "json".into(), |it| it.data_type().to_string()).into())
+}
+
+/// The edits that set or remove one attribute among those `stored` in a file, and keep its record true.
+pub fn attribute_edits(
+    stored: &Attributes,
+    name: &str,
+    value: Option<&Attribute>,
+    holds: &Capabilities,
+) -> Result<Vec<AttributeEdit>> {
+    let fitted = value.map(|value| fit_attribute(value, holds));
+    let before = record::load(stored)?.unwrap_or_default();
+    let mut record = before.clone();
+    let mut types = record.shift_remove("attributes").and_then(|types| types.as_object().cloned()).unwrap_or_default();
+    types.shift_remove(name);
+    // A whole number that a format stores in fewer bits is still that number.
+    let changed = value
+        .zip(fitted.as_ref())
+        .filter(|(value, fitted)| value.to_json() != fitted.to_json() || holds.attributes == AttributeSupport::Json);
+    types.extend(
+        changed.and_then(|(value, fitted)| lost_type(name, value, fitted, holds)).map(|lost| (name.to_owned(), lost)),
+    );
+    record.extend((!types.is_empty()).then(|| ("attributes".to_owned(), Value::Object(types))));
+    if let Some(added) = record.get_mut("added").and_then(Value::as_array_mut) {
+        added.retain(|other| other != name);
+    }
+    let mut edits = vec![AttributeEdit { name: name.into(), value: fitted }];
+    if record != before {
+        let mut holder = Attributes::new();
+        record.shift_remove("version");
+        record::store(record, &mut holder);
+        edits.push(AttributeEdit { name: record::KEY.into(), value: holder.into_values().next() });
+    }
+    Ok(edits)
+}
+
 impl Fit<'_> {
     /// Fits the attributes of the object at `path`, and adds its record to them.
     pub(super) fn attributes(&mut self, path: &str, attributes: &mut Attributes, mut record: Record) {
@@ -43,19 +86,7 @@ impl Fit<'_> {
         let mut types = Record::new();
         for (name, attribute) in attributes.iter_mut() {
             let fitted = fit_attribute(attribute, self.holds);
-            let as_json = self.holds.attributes == AttributeSupport::Json;
-            // A format gives a fill value its variable's type by itself.
-            let same = if as_json {
-                name == "_FillValue" || Attribute::from_json(fitted.to_json()) == *attribute
-            } else {
-                fitted == *attribute
-            };
-            if !same {
-                types.insert(
-                    name.clone(),
-                    attribute.values().map_or_else(|| "json".into(), |it| it.data_type().to_string()).into(),
-                );
-            }
+            types.extend(lost_type(name, attribute, &fitted, self.holds).map(|lost| (name.clone(), lost)));
             *attribute = fitted;
         }
         if !types.is_empty() {

@@ -14,8 +14,8 @@ mod types;
 
 use std::sync::Arc;
 
-pub use attributes::fit_attribute;
-pub(crate) use restore::restore;
+pub use attributes::{attribute_edits, fit_attribute};
+pub use restore::restore;
 use tabgrid_core::{AttributeSupport, Capabilities, Context, Error, Feed, Kind, Result, Source, Structure};
 
 use crate::reshape::records;

@@ -14,7 +14,7 @@ use crate::cf::{self, DEFAULT_FILL, Encoding};
 use crate::{Step, View};
 
 /// The dataset as it was before it was fitted to its format.
-pub(crate) fn restore(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+pub fn restore(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
     let marked = |group: &Group| {
         group.attributes.contains_key(record::KEY)
             || group.variables.iter().any(|it| it.attributes.contains_key(record::KEY))

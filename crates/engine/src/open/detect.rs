@@ -25,7 +25,7 @@ fn left_out(matches: impl Fn(&LeftOut) -> bool) -> Option<Error> {
 }
 
 /// The format that `--from` or `--to` names.
-pub(crate) fn named_format(name: &str) -> Result<&'static Registration> {
+pub fn named_format(name: &str) -> Result<&'static Registration> {
     format_named(name)
         .map_err(|error| left_out(|format| format.names.contains(&name.to_lowercase().as_str())).unwrap_or(error))
 }

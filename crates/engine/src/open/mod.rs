@@ -4,8 +4,8 @@ mod detect;
 mod file;
 mod list;
 
-pub use detect::{LeftOut, format_of_name};
-pub(crate) use detect::{detect, named_format};
+use detect::detect;
+pub use detect::{LeftOut, format_of_name, named_format};
 pub use file::OpenFile;
 pub use list::list_files;
 pub(crate) use list::{Found, Pipes, find};

@@ -60,7 +60,7 @@ struct Combined {
 }
 
 /// The root's variables, which share their dimensions and are read by regions, as the members of one compound.
-pub(crate) fn as_records(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+pub fn as_records(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
     let columns = &source.tree().variables;
     let members =
         columns.iter().map(|column| Ok((column.name.clone(), column.stored_type().in_variable(&column.name)?)));

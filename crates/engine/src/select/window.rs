@@ -63,7 +63,7 @@ pub(crate) fn slice(source: &Arc<dyn Source>, slice: &Slice) -> Result<Arc<dyn S
 }
 
 /// The grid with the indices that `choose` gives for each dimension.
-pub(crate) fn window(source: &Arc<dyn Source>, choose: &dyn Fn(&Dimension) -> Result<Axis>) -> Result<Arc<dyn Source>> {
+pub fn window(source: &Arc<dyn Source>, choose: &dyn Fn(&Dimension) -> Result<Axis>) -> Result<Arc<dyn Source>> {
     let cut = |dimensions: &mut Vec<Dimension>| -> Result<Vec<Axis>> {
         let choices = dimensions.iter().map(choose).collect::<Result<Vec<_>>>()?;
         let kept = dimensions.iter().zip(&choices).filter(|(_, choice)| !matches!(choice, Axis::Point(_)));

@@ -91,66 +91,68 @@ impl Chunks {
     }
 }
 
-/// Sets every variable's chunks and codecs for a sink of `format`.
-pub(super) fn lay_out(
-    tree: &mut Group,
-    target: &Target,
-    format: &Registration,
-    holds: &Capabilities,
-    same_format: bool,
-) -> Result<()> {
-    let lacks = |what: &str| Error::usage(format!("{} has no {what}", format.name));
-    if let Some(Some(codec)) = target
-        .compression
-        .as_ref()
-        .filter(|it| it.as_ref().is_some_and(|it| !holds.codecs.contains(&it.name().as_str())))
-    {
-        return Err(lacks(&format!("{} compression", codec.name())).help(match holds.codecs {
-            [] if holds.streams => "end the output's name in `.gz` or `.zst`".into(),
-            [] => "drop `--compression`".into(),
-            names => format!("choose from: none, {}", names.join(", ")),
-        }));
-    }
-    if !holds.row_groups && (target.row_group_rows.is_some() || !target.row_group_by.is_empty()) {
-        return Err(lacks("row groups"));
-    }
-    let asked = target.chunks.as_deref().map(Chunks::parse).transpose()?;
-    if let Some(asked) = &asked {
-        if !holds.chunked {
-            return Err(lacks("chunks").help(if holds.row_groups {
-                "use `--row-group-rows`"
-            } else {
-                "drop `--chunks`"
+impl Target {
+    /// Sets every variable's chunks and codecs for a sink of `format`.
+    pub fn lay_out(
+        &self,
+        tree: &mut Group,
+        format: &Registration,
+        holds: &Capabilities,
+        same_format: bool,
+    ) -> Result<()> {
+        let lacks = |what: &str| Error::usage(format!("{} has no {what}", format.name));
+        if let Some(Some(codec)) = self
+            .compression
+            .as_ref()
+            .filter(|it| it.as_ref().is_some_and(|it| !holds.codecs.contains(&it.name().as_str())))
+        {
+            return Err(lacks(&format!("{} compression", codec.name())).help(match holds.codecs {
+                [] if holds.streams => "end the output's name in `.gz` or `.zst`".into(),
+                [] => "drop `--compression`".into(),
+                names => format!("choose from: none, {}", names.join(", ")),
             }));
         }
-        asked.check(tree)?;
-    }
-    let has_grids = tree.all_variables().iter().any(|(_, variable)| variable.dimensions.len() > 1);
-    tree.visit_mut(&mut |_, group| {
-        for variable in &mut group.variables {
-            variable.layout.codecs = codecs(variable, target, holds, same_format);
-            // The chunks of the data would cut a coordinate into crumbs.
-            let wanted = asked
-                .as_ref()
-                .filter(|_| !(has_grids && variable.is_coordinate()))
-                .and_then(|asked| asked.of(variable));
-            if wanted.is_some() || !same_format {
-                variable.layout.shards = None;
-            }
-            variable.layout.chunks = wanted
-                .or_else(|| default_chunks(variable, same_format))
-                .filter(|chunks| holds.chunked && !chunks.is_empty());
-            let bytes = variable
-                .layout
-                .chunks
-                .iter()
-                .flatten()
-                .fold(variable.value_bytes(), |bytes, size| bytes.saturating_mul(*size));
-            limits::check("one chunk", bytes, limits::CHUNK_BYTES)
-                .map_err(|error| error.in_variable(&variable.name).help("choose smaller `--chunks`"))?;
+        if !holds.row_groups && (self.row_group_rows.is_some() || !self.row_group_by.is_empty()) {
+            return Err(lacks("row groups"));
         }
-        Ok(())
-    })
+        let asked = self.chunks.as_deref().map(Chunks::parse).transpose()?;
+        if let Some(asked) = &asked {
+            if !holds.chunked {
+                return Err(lacks("chunks").help(if holds.row_groups {
+                    "use `--row-group-rows`"
+                } else {
+                    "drop `--chunks`"
+                }));
+            }
+            asked.check(tree)?;
+        }
+        let has_grids = tree.all_variables().iter().any(|(_, variable)| variable.dimensions.len() > 1);
+        tree.visit_mut(&mut |_, group| {
+            for variable in &mut group.variables {
+                variable.layout.codecs = codecs(variable, self, holds, same_format);
+                // The chunks of the data would cut a coordinate into crumbs.
+                let wanted = asked
+                    .as_ref()
+                    .filter(|_| !(has_grids && variable.is_coordinate()))
+                    .and_then(|asked| asked.of(variable));
+                if wanted.is_some() || !same_format {
+                    variable.layout.shards = None;
+                }
+                variable.layout.chunks = wanted
+                    .or_else(|| default_chunks(variable, same_format))
+                    .filter(|chunks| holds.chunked && !chunks.is_empty());
+                let bytes = variable
+                    .layout
+                    .chunks
+                    .iter()
+                    .flatten()
+                    .fold(variable.value_bytes(), |bytes, size| bytes.saturating_mul(*size));
+                limits::check("one chunk", bytes, limits::CHUNK_BYTES)
+                    .map_err(|error| error.in_variable(&variable.name).help("choose smaller `--chunks`"))?;
+            }
+            Ok(())
+        })
+    }
 }
 
 fn codecs(variable: &Variable, target: &Target, holds: &Capabilities, same_format: bool) -> Vec<Codec> {

@@ -9,12 +9,15 @@ use std::path::Path;
 
 use tabgrid_core::{
     Capabilities, Codec, Column, Context, Error, Feed, Options, Output, Registration, Result, ResultExt, Sink, Source,
-    WriteOptions, pipeline::guard,
+    Structure, WriteOptions, pipeline::guard,
 };
 use tabgrid_storage::{Packing, Staging, TempDir, display_name};
 
 use crate::open::named_format;
 use crate::{Dataset, Fitted, OpenFile, format_of_name};
+
+/// In a layout's details: every value of the variable is its fill, so a format with chunks need write none.
+pub const UNWRITTEN: &str = "tabgrid:unwritten";
 
 /// Where a command writes, with its writing flags.
 #[derive(Clone, Debug, Default)]
@@ -183,13 +186,7 @@ impl Target {
         }
         let fitted = Fitted::new(&dataset.source, format.name, &holds, self.lossy, context).in_file(&dataset.name)?;
         let mut tree = fitted.source.tree().clone();
-        layout::lay_out(
-            &mut tree,
-            self,
-            format,
-            &holds,
-            dataset.format.is_some_and(|input| input.name == format.name),
-        )?;
+        self.lay_out(&mut tree, format, &holds, dataset.format.is_some_and(|input| input.name == format.name))?;
         let sink = guard(|| create(output, &tree, &options))?;
         let same_dialect =
             dataset.format.is_some_and(|input| input.name == format.name) && options.options == dataset.flavour;
@@ -218,6 +215,9 @@ impl Target {
     ) -> Result<Option<u64>> {
         if holds.feed == Feed::Regions {
             let all = source.tree().all_variables().into_iter();
+            let all = all.filter(|(_, it)| {
+                it.layout.details.get(UNWRITTEN).is_none() || holds.structure != Structure::Tree || !holds.chunked
+            });
             let placements = all.map(|(path, variable)| regions::Placement {
                 offset: vec![0; variable.dimensions.len()],
                 to: path.clone(),

@@ -1,0 +1,224 @@
+//! Adds rows to a table, or records to a grid.
+//!
+//! The new values are cast to the target's types, and checked against the keys that it already has, before
+//! its first byte changes. Invariant: the old values are never rewritten with another encoding.
+
+mod grid;
+mod keys;
+mod overlap;
+mod shards;
+mod table;
+
+use std::path::Path;
+use std::str::FromStr;
+
+use arrow::array::RecordBatch;
+use tabgrid_core::{Context, Error, Options, Registration, Result, ResultExt};
+use tabgrid_engine::{Dataset, InMemory, OpenFile, Query, Target, View, format_of_name, named_format};
+
+use super::define::{below, define_in};
+use super::locked::{Locked, lock};
+
+/// What to do with a new row whose key the target already has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Overlap {
+    #[default]
+    Error,
+    /// Drop it if it is equal in every column, and refuse it otherwise.
+    Skip,
+    /// Do not look.
+    Allow,
+}
+
+impl FromStr for Overlap {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let known = [("error", Self::Error), ("skip", Self::Skip), ("allow", Self::Allow)];
+        let found = known.iter().find(|(name, _)| *name == text).map(|(_, overlap)| *overlap);
+        found.ok_or_else(|| Error::unknown("way to treat overlap", text, known.map(|(name, _)| name)))
+    }
+}
+
+/// The flags of `append`. The dimension to grow along is the query's `dim`.
+#[derive(Clone, Debug, Default)]
+pub struct AppendOptions {
+    /// `--key`. Without it, a named pandas index or the coordinate along the dimension is the key.
+    pub key: Vec<String>,
+    /// `--into`
+    pub into: Option<String>,
+    /// `--on-overlap`
+    pub on_overlap: Overlap,
+}
+
+/// What an append did, in rows or records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Appended {
+    pub added: u64,
+    pub skipped: u64,
+    /// The target did not exist before.
+    pub created: bool,
+}
+
+impl AppendOptions {
+    fn group(&self) -> &str {
+        self.into.as_deref().unwrap_or_default().trim_matches('/')
+    }
+}
+
+/// Appends what `query` selects to `target`, and creates that if it is missing.
+pub fn append(query: &Query, target: &Target, options: &AppendOptions, context: &Context) -> Result<Appended> {
+    // A slow pipe is read to its end before anyone is made to wait for the lock.
+    let input = query.open(context)?;
+    let edit = || {
+        let path = Path::new(&target.path);
+        if !path.exists() && !tabgrid_storage::is_url(&target.path) {
+            if target.path.ends_with('/') && format_of_name(&target.path)?.is_none() {
+                std::fs::create_dir_all(path)?;
+            } else {
+                match start(&input, query, target, options, false, context) {
+                    // Another writer got there first.
+                    Err(_) if path.exists() => {}
+                    outcome => return outcome,
+                }
+            }
+        }
+        let lock = lock(&target.path, context)?;
+        if path.is_file() && path.metadata()?.len() == 0 {
+            return start(&input, query, target, options, true, context);
+        }
+        if path.is_dir() && OpenFile::format_of(&tabgrid_storage::open(&target.path, context)?)?.is_none() {
+            return shards::append(query, &input, target, options, context);
+        }
+        let fallback = query.from.as_deref().map(named_format).transpose()?;
+        let locked =
+            Locked::with(lock, target, fallback, &|format| target_options(format, query, &input, target), context)?;
+        match locked.tree().group(options.group()) {
+            _ if locked.holds.holds_only_tables() => table::append(query, &input, &locked, options),
+            Ok(group) if !group.all_variables().is_empty() => {
+                grid::append(&input, query.dim.as_deref(), &locked, options)
+            }
+            _ => {
+                let growing = growing(&input, query.dim.as_deref())?;
+                define_in(&locked, &below(&growing.source, options.group())?)?;
+                Ok(Appended { added: records(&growing, context)?, ..Appended::default() })
+            }
+        }
+    };
+    edit().in_file(tabgrid_storage::display_name(&target.path))
+}
+
+/// How to read a target whose bytes do not say it all: as an input of its format is read, or as it is written.
+/// A format that does not record its type or shape is taken to have those of the input's records.
+fn target_options(format: &Registration, query: &Query, input: &Dataset, target: &Target) -> Options {
+    let accepts = |key: &str| format.read_options.iter().any(|(own, _)| *own == key);
+    let same_format = input.format.is_some_and(|own| own.name == format.name);
+    let of_input = query.options.iter().filter(|(key, _)| same_format && !["skip", "offset"].contains(key));
+    let mut options: Options = of_input.chain(target.options.iter()).filter(|(key, _)| accepts(key)).collect();
+    if let Some(array) = input.tree().variables.first().filter(|_| accepts("dtype") && accepts("shape")) {
+        let sizes = array.shape().into_iter().skip(1).map(|size| format!("x{size}"));
+        options.set("shape", format!("-1{}", sizes.collect::<String>()));
+        if let Some(dtype) =
+            array.stored_type().ok().and_then(|it| it.to_numpy()).filter(|_| options.get("dtype").is_none())
+        {
+            options.set("dtype", dtype);
+        }
+    }
+    options
+}
+
+/// The input with the dimension that appends will follow marked as unlimited.
+fn growing(input: &Dataset, dimension: Option<&str>) -> Result<Dataset> {
+    let mut tree = input.tree().clone();
+    if tree.by_rows {
+        return Ok(input.clone());
+    }
+    let all = input.tree().all_variables();
+    let used = || all.iter().flat_map(|(_, variable)| &variable.dimensions);
+    let first = || {
+        used()
+            .find(|it| it.unlimited)
+            .or_else(|| all.iter().rev().max_by_key(|(_, it)| it.dimensions.len())?.1.dimensions.first())
+    };
+    let Some(name) = dimension.or_else(|| Some(&first()?.name)) else { return Ok(input.clone()) };
+    if !used().any(|it| it.name == name) {
+        let stacks = |path: &str| input.tree().find_variable(path).is_some_and(|it| !it.is_coordinate());
+        return Ok(input.with(grid::with_new_axis(&input.source, &|path| stacks(path).then_some(0), name)?));
+    }
+    tree.change_dimensions(&mut |it| it.unlimited |= it.name == name);
+    Ok(input.with(View::with_tree(&input.source, "", tree)?))
+}
+
+/// The length of the input's unlimited dimension.
+fn records(input: &Dataset, context: &Context) -> Result<u64> {
+    if input.tree().by_rows {
+        return tabgrid_engine::count_rows(input.source.as_ref(), "", &context.silent());
+    }
+    let all = input.tree().all_variables();
+    Ok(all.iter().flat_map(|(_, it)| &it.dimensions).find(|it| it.unlimited).map_or(1, tabgrid_core::Dimension::extent))
+}
+
+/// Makes the target from the first batch.
+fn start(
+    input: &Dataset,
+    query: &Query,
+    target: &Target,
+    options: &AppendOptions,
+    overwrite: bool,
+    context: &Context,
+) -> Result<Appended> {
+    options.key.iter().try_for_each(|name| input.tree().variable(name).map(drop)).in_file(&input.name)?;
+    let to =
+        target.to.clone().or_else(|| query.from.clone().filter(|_| matches!(format_of_name(&target.path), Ok(None))));
+    let growing = growing(input, query.dim.as_deref())?;
+    let placed = growing.with(below(&growing.source, options.group())?);
+    let written = Target { to, overwrite, ..target.clone() }.write(&placed, context)?;
+    Ok(Appended { added: written.rows.map_or_else(|| records(&growing, context), Ok)?, skipped: 0, created: true })
+}
+
+/// A handle for many small appends to one target.
+///
+/// It holds no lock between commits, so readers and other writers take their turns. Batches that are pushed
+/// wait in memory and go into the file together, as one row group and one set of syncs.
+pub struct Appender {
+    target: Target,
+    options: AppendOptions,
+    context: Context,
+    waiting: Vec<RecordBatch>,
+}
+
+impl Appender {
+    pub fn new(target: Target, options: AppendOptions, context: &Context) -> Self {
+        Self { target, options, context: context.clone(), waiting: Vec::new() }
+    }
+
+    /// Appends any dataset now, after the batches that wait.
+    pub fn append(&mut self, query: &Query) -> Result<Appended> {
+        self.commit()?;
+        append(query, &self.target, &self.options, &self.context)
+    }
+
+    /// Adds rows to the next commit. One is made first if the columns change, and after if a part's worth waits.
+    pub fn push(&mut self, rows: RecordBatch) -> Result<()> {
+        if self.waiting.first().is_some_and(|first| first.schema() != rows.schema()) {
+            self.commit()?;
+        }
+        self.waiting.push(rows);
+        if self.waiting.len().is_multiple_of(64)
+            && self.waiting.iter().map(tabgrid_core::values::batch_bytes).sum::<u64>() >= self.context.part_bytes()
+        {
+            self.commit()?;
+        }
+        Ok(())
+    }
+
+    /// Makes the rows that wait durable. If that fails they go on waiting. Rows that wait when the handle is
+    /// dropped are not written.
+    pub fn commit(&mut self) -> Result<Appended> {
+        let Some(first) = self.waiting.first() else { return Ok(Appended::default()) };
+        let rows = Query::of(InMemory::table(first.schema_ref(), self.waiting.clone()));
+        let appended = append(&rows, &self.target, &self.options, &self.context)?;
+        self.waiting.clear();
+        Ok(appended)
+    }
+}

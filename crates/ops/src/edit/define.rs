@@ -1,0 +1,263 @@
+//! Adds variables and groups to a file: with values, or empty.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+use tabgrid_core::{
+    Attribute, Change, Context, Dimension, Error, Group, Parts, Region, Result, ResultExt, Scan, Source, Structure,
+    Variable, join_path, split_path,
+};
+use tabgrid_engine::{
+    Dataset, Fitted, Placement, Query, Step, Target, UNWRITTEN, View, copy_regions, read_all, recode,
+};
+
+use super::attr::parse_attribute;
+use super::locked::Locked;
+use super::rewrite::{Patched, filled};
+
+/// Adds the variables and groups of `query` to `target`, below the group `into`. Returns the new variables' paths.
+/// A variable that is already there is refused, unless it is a coordinate with the same values.
+pub fn add(query: &Query, target: &Target, into: Option<&str>, context: &Context) -> Result<Vec<String>> {
+    let input = query.open(context)?;
+    define(&below(&input.source, into.unwrap_or_default())?, target, context)
+        .in_file(tabgrid_storage::display_name(&target.path))
+}
+
+/// An empty variable, for [`create`].
+#[derive(Clone, Debug)]
+pub struct NewVariable {
+    /// Its name, after the path of any groups.
+    pub path: String,
+    /// `time=0,x=100` or `0,100`, where 0 is unlimited and a bare name is a dimension that exists. `None` is a scalar.
+    pub shape: Option<String>,
+    pub data_type: DataType,
+    /// What its cells read as until they are written, as JSON or text.
+    pub fill: Option<String>,
+}
+
+/// Adds an empty variable to `target`, which is created if it is missing.
+pub fn create(target: &Target, new: &NewVariable, context: &Context) -> Result<()> {
+    let make = || {
+        let exists = Path::new(&target.path).exists();
+        let present = exists.then(|| Query::new([&target.path]).open_as(false, &context.silent())).transpose()?;
+        let (group, name) = split_path(new.path.trim_matches('/'));
+        let sizes = new
+            .shape
+            .iter()
+            .flat_map(|shape| shape.split(|it| it == ',' || (it == 'x' && shape.starts_with(char::is_numeric))));
+        let dimensions = sizes
+            .map(|text| dimension(text.trim(), present.as_ref().map(Dataset::tree), group))
+            .collect::<Result<_>>()?;
+        let mut variable = Variable::new(name, new.data_type.clone(), dimensions);
+        tabgrid_core::limits::check_shape(&variable.shape())?;
+        variable.layout.details.set(UNWRITTEN, true);
+        if let Some(fill) = &new.fill {
+            variable.layout.fill =
+                parse_attribute(fill, Some(&new.data_type))?.values().filter(|values| values.len() == 1).cloned();
+            let fill = variable
+                .layout
+                .fill
+                .clone()
+                .ok_or_else(|| Error::usage(format!("the fill `{fill}` is not one value")))?;
+            variable.attributes.insert("_FillValue".into(), Attribute::scalar(fill));
+        }
+        let empty = below(&(Arc::new(Empty(Group::of_variables(vec![variable]))) as Arc<dyn Source>), group)?;
+        if exists {
+            define(&empty, target, context).map(drop)
+        } else {
+            target.write(&Dataset::new(&target.path, empty), context).map(drop)
+        }
+    };
+    make().in_file(tabgrid_storage::display_name(&target.path))
+}
+
+fn dimension(text: &str, present: Option<&Group>, group: &str) -> Result<Dimension> {
+    let (name, size) = text.split_once('=').map_or_else(
+        || if text.parse::<u64>().is_ok() { ("", Some(text)) } else { (text, None) },
+        |(name, size)| (name.trim(), Some(size)),
+    );
+    let size = size
+        .map(|size| size.trim().parse::<u64>().map_err(|_| Error::usage(format!("`{text}` is not a size"))))
+        .transpose()?;
+    match (size, present.and_then(|tree| visible(tree, group, name))) {
+        (None, Some(known)) => Ok(known.clone()),
+        (Some(0), Some(known)) if known.unlimited => Ok(known.clone()),
+        (Some(size), _) => {
+            Ok(Dimension { unlimited: size == 0, anonymous: name.is_empty(), ..Dimension::new(name, size) })
+        }
+        (None, None) => Err(Error::usage(format!("the dimension `{name}` needs a size"))
+            .help(format!("write `--shape {name}=100`, or `{name}=0` for unlimited"))),
+    }
+}
+
+/// The named dimension that a variable in `group` would use.
+fn visible<'a>(tree: &'a Group, group: &str, name: &str) -> Option<&'a Dimension> {
+    let mut outwards = std::iter::successors(Some(group), |path| (!path.is_empty()).then(|| split_path(path).0));
+    outwards.find_map(|path| tree.group(path).ok()?.dimensions.iter().find(|it| it.name == name && !it.anonymous))
+}
+
+/// Variables whose every cell is the fill.
+struct Empty(Group);
+
+impl Source for Empty {
+    fn tree(&self) -> &Group {
+        &self.0
+    }
+
+    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
+        filled(self.0.variable(path)?, region.cells() as usize)
+    }
+}
+
+struct Below {
+    tree: Group,
+    inner: Arc<dyn Source>,
+    group: String,
+}
+
+/// `source` with its root moved to `group`.
+pub(super) fn below(source: &Arc<dyn Source>, group: &str) -> Result<Arc<dyn Source>> {
+    let group = group.trim_matches('/');
+    if group.is_empty() {
+        return Ok(source.clone());
+    }
+    tabgrid_core::limits::check_nesting("groups", group.split('/').count())?;
+    let mut tree = Group::default();
+    *tree.make_group(group) = Group { name: split_path(group).1.into(), ..source.tree().clone() };
+    Ok(Arc::new(Below { tree, inner: source.clone(), group: group.into() }))
+}
+
+impl Below {
+    fn own<'a>(&self, path: &'a str) -> &'a str {
+        path.strip_prefix(&self.group).unwrap_or(path).trim_start_matches('/')
+    }
+}
+
+impl Source for Below {
+    fn tree(&self) -> &Group {
+        &self.tree
+    }
+
+    fn scan(&self, group: &str, scan: &Scan) -> Result<Parts> {
+        self.inner.scan(self.own(group), scan)
+    }
+
+    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
+        self.inner.read(self.own(path), region)
+    }
+
+    fn stored_chunk(&self, path: &str, region: &Region, like: &Variable) -> Result<Option<tabgrid_core::Bytes>> {
+        self.inner.stored_chunk(self.own(path), region, like)
+    }
+}
+
+fn define(source: &Arc<dyn Source>, target: &Target, context: &Context) -> Result<Vec<String>> {
+    define_in(&Locked::open(target, context)?, source)
+}
+
+/// Adds the variables of `source`, whose root stands for the target's.
+pub(super) fn define_in(locked: &Locked<'_>, source: &Arc<dyn Source>) -> Result<Vec<String>> {
+    let (old, context, holds) = (locked.tree(), locked.context, &locked.holds);
+    if !matches!(holds.structure, Structure::Tree | Structure::Variables) {
+        return Err(Error::refused(format!("variables cannot be added to {}", locked.format.name))
+            .help("use HDF5, NetCDF or Zarr, or `tabgrid join`"));
+    }
+    let fitted = Fitted::new(source, locked.format.name, holds, locked.target.lossy, context)?;
+    let new = without_shared(&fitted.source, locked)?;
+    let mut tree = new.tree().clone();
+    locked.target.lay_out(&mut tree, locked.format, holds, false)?;
+    let mut merged = old.clone();
+    for (path, group) in tree.walk() {
+        let is_new = old.group(&path).is_err();
+        let own = merged.make_group(&path);
+        let undeclared: Vec<_> = group
+            .dimensions
+            .iter()
+            .filter(|it| !own.dimensions.iter().any(|known| known.name == it.name))
+            .cloned()
+            .collect();
+        own.dimensions.extend(undeclared);
+        own.variables.extend(group.variables.clone());
+        own.links.extend(group.links.clone());
+        own.attributes.extend(group.attributes.clone().into_iter().filter(|_| is_new));
+    }
+    let all = tree.all_variables();
+    let written = all.iter().filter(|(_, variable)| variable.layout.details.get(UNWRITTEN).is_none() || !holds.chunked);
+    let placements: Vec<_> = written
+        .map(|(path, it)| Placement { from: path.clone(), to: path.clone(), offset: vec![0; it.dimensions.len()] })
+        .collect();
+    let patched =
+        Patched { tree: merged, old: locked.dataset.source.clone(), new: new.clone(), placements: placements.clone() };
+    let feed = |sink: &dyn tabgrid_core::Sink| copy_regions(new.as_ref(), sink, &placements, context);
+    locked.apply(&Change::Define { tree: tree.clone() }, feed, || Ok(Arc::new(patched)))?;
+    fitted.notes.iter().for_each(|note| context.note(note));
+    Ok(all.into_iter().map(|(path, _)| path).collect())
+}
+
+/// `source` without what the target already has, once that is seen to agree.
+fn without_shared(source: &Arc<dyn Source>, locked: &Locked<'_>) -> Result<Arc<dyn Source>> {
+    let (old, mut tree) = (locked.tree(), source.tree().clone());
+    let mut renamed = HashMap::new();
+    tree.visit_mut(&mut |path, group| {
+        if old.find_variable(path).is_some() {
+            return Err(Error::refused(format!("`{path}` is a variable, where a group should be")));
+        }
+        let Ok(present) = old.group(path) else { return Ok(()) };
+        group.attributes.clear();
+        for dimension in &group.dimensions {
+            match present.dimensions.iter().find(|it| it.name == dimension.name && it.size != dimension.size) {
+                Some(_) if dimension.anonymous => drop(renamed.insert(
+                    (dimension.name.clone(), dimension.size),
+                    format!("{}_{}", dimension.name, dimension.extent()),
+                )),
+                Some(known) => {
+                    return Err(Error::refused(format!(
+                        "the dimension `{}` has {} entries in the target and {} in the input",
+                        known.name,
+                        known.extent(),
+                        dimension.extent()
+                    ))
+                    .help("rename it with `--rename`, or add to a new group with `--into`"));
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    })?;
+    tree.change_dimensions(&mut |dimension| {
+        if let Some(name) = renamed.get(&(dimension.name.clone(), dimension.size)) {
+            dimension.name.clone_from(name);
+        } else if let Some(known) = visible(old, "", &dimension.name).filter(|known| known.size == dimension.size) {
+            dimension.unlimited = known.unlimited;
+        }
+    });
+    let describers: Vec<String> =
+        old.all_variables().iter().flat_map(|(_, it)| tabgrid_engine::cf::references(it)).collect();
+    View::map_tree(source, "", tree, &mut |path, variable| {
+        let taken = || {
+            Error::refused("the target already has it")
+                .help(format!("give it another name with `--rename {}=NAME`, or a group with `--into`", variable.name))
+        };
+        let (group, name) = split_path(path);
+        let is_linked = old.group(group).is_ok_and(|it| it.links.iter().any(|link| link.name == name));
+        let Some(present) = old.find_variable(path) else {
+            return if is_linked || old.group(&join_path(group, name)).is_ok() { Err(taken()) } else { Ok(Step::Keep) };
+        };
+        let values = |source: &dyn Source| read_all(source, path, locked.context);
+        let may_share =
+            (variable.is_coordinate() || describers.contains(&variable.name)) && present.shape() == variable.shape();
+        if may_share
+            && *recode(variable, present)?.apply(&values(source.as_ref())?)? == *values(locked.dataset.source.as_ref())?
+        {
+            return Ok(Step::Drop);
+        }
+        Err(if may_share {
+            Error::refused("this coordinate has other values in the target").help("add to a new group with `--into`")
+        } else {
+            taken()
+        })
+    })
+}

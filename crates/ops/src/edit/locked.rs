@@ -1,0 +1,118 @@
+//! A target that is locked and open, and the one way in which any change reaches it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tabgrid_core::pipeline::guard;
+use tabgrid_core::{
+    Capabilities, Change, Context, Error, Group, Options, ReadOptions, Registration, Result, Sink, Source, WriteOptions,
+};
+use tabgrid_engine::{Dataset, OpenFile, Target, named_format};
+use tabgrid_storage::Lock;
+
+pub(super) struct Locked<'a> {
+    /// As the file has it, with any `tabgrid` attribute in place.
+    pub dataset: Dataset,
+    pub format: &'static Registration,
+    pub holds: Capabilities,
+    pub target: &'a Target,
+    pub context: &'a Context,
+    options: Options,
+    lock: Lock,
+}
+
+pub(super) fn lock(path: &str, context: &Context) -> Result<Lock> {
+    if path == "-" || tabgrid_storage::is_url(path) {
+        return Err(Error::refused("only a local file can be edited safely, since nothing else can be locked")
+            .help("write a new file or shard there with `tabgrid convert`"));
+    }
+    Lock::acquire(Path::new(path), context)
+}
+
+impl<'a> Locked<'a> {
+    pub fn open(target: &'a Target, context: &'a Context) -> Result<Self> {
+        Self::with(lock(&target.path, context)?, target, None, &|_| Options::default(), context)
+    }
+
+    /// The format is that of `--to`, else the one that the target shows, else `fallback`.
+    /// `options` says how to read that format.
+    pub fn with(
+        lock: Lock,
+        target: &'a Target,
+        fallback: Option<&'static Registration>,
+        options: &dyn Fn(&Registration) -> Options,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let input = tabgrid_storage::open(&target.path, context)?;
+        let by_name = tabgrid_engine::format_of_name(&target.path)?;
+        // Nearly any text passes for CSV, so for an odd name the user's word counts for more than such a guess.
+        let shown =
+            OpenFile::format_of(&input)?.filter(|shown| by_name.is_some() || fallback.is_none() || !is_text(shown));
+        let format = target.to.as_deref().map(named_format).transpose()?.or(shown).or(fallback);
+        let options = format.map(options).unwrap_or_default();
+        let dataset = OpenFile::open(
+            &target.path,
+            &input,
+            format,
+            &ReadOptions { options: options.clone(), ..ReadOptions::new(&context.silent()) },
+        )?;
+        let format = dataset.format.ok_or_else(|| Error::usage("its format is unknown"))?;
+        let holds = format.writer_with(&dataset.flavour)?.1;
+        target.options.check(format.name, format.write_options)?;
+        Ok(Self { dataset, format, holds, target, context, options, lock })
+    }
+
+    pub fn tree(&self) -> &Group {
+        self.dataset.tree()
+    }
+
+    /// The target with types that hold for all of its rows, which takes a pass over a large text file.
+    pub fn settled(&self) -> Result<Dataset> {
+        if !self.dataset.provisional {
+            return Ok(self.dataset.clone());
+        }
+        let options =
+            ReadOptions { options: self.options.clone(), settle_types: true, ..ReadOptions::new(self.context) };
+        OpenFile::open(
+            &self.target.path,
+            &tabgrid_storage::open(&self.target.path, self.context)?,
+            Some(self.format),
+            &options,
+        )
+    }
+
+    /// Makes `change` in place, with the values that `feed` gives. Where the file cannot take it so, it is
+    /// replaced with `rewritten`: the whole of its new content.
+    pub fn apply(
+        &self,
+        change: &Change,
+        feed: impl FnOnce(&dyn Sink) -> Result<()>,
+        rewritten: impl FnOnce() -> Result<Arc<dyn Source>>,
+    ) -> Result<()> {
+        let whole = self.target.in_place_of(&self.dataset)?;
+        let options = WriteOptions {
+            options: whole.options.clone(),
+            ..whole.write_options(&self.dataset, self.format, self.context)
+        };
+        let begin = |edit: tabgrid_core::EditFn| guard(|| edit(self.lock.path(), self.tree(), change, &options));
+        if let Some(sink) = self.format.edit.map(begin).transpose()?.flatten() {
+            feed(sink.as_ref())?;
+            self.context.check()?;
+            return guard(|| sink.finish());
+        }
+        self.rewrite(rewritten()?)
+    }
+
+    /// Replaces the target with `content`, in the same format and layout.
+    pub fn rewrite(&self, content: Arc<dyn Source>) -> Result<()> {
+        let unchanged =
+            Target { chunks: None, compression: None, lossy: false, ..self.target.in_place_of(&self.dataset)? };
+        unchanged.write(&self.dataset.with(content), self.context)?;
+        self.context.note(format!("{} could not take this change in place, so it was rewritten", self.dataset.name));
+        Ok(())
+    }
+}
+
+fn is_text(format: &Registration) -> bool {
+    format.writer.is_some_and(|(_, holds)| !holds.typed)
+}

@@ -1,0 +1,177 @@
+//! Overwrites one region of one variable.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt64Array};
+use arrow::compute::take;
+use tabgrid_core::{
+    Change, Context, Dimension, Error, Group, Growth, Region, Result, ResultExt, Source, Variable, join_path,
+};
+use tabgrid_engine::{Axis, Placement, Query, Slice, Step, Target, by_regions, copy_regions, recode};
+
+use super::locked::Locked;
+use super::rewrite::{Patched, grown};
+
+/// Writes the values of `query` over the `slice` of the `variable` at that path in `target`, and returns the region.
+///
+/// The values broadcast as in NumPy. A slice past the end of an unlimited dimension grows the target.
+pub fn put(
+    query: &Query,
+    target: &Target,
+    variable: Option<&str>,
+    slice: Option<&str>,
+    context: &Context,
+) -> Result<Region> {
+    let input = query.open(context)?;
+    let values = by_regions(&input.source, context)?;
+    let edit = || {
+        let locked = Locked::open(target, context)?;
+        let path = chosen(locked.tree(), variable.map(|path| path.trim_matches('/')), true)?;
+        let to = locked.tree().variable(&path)?;
+        if locked.holds.holds_only_tables() {
+            return Err(Error::refused(format!("{} has no cells that can be overwritten", locked.format.name))
+                .help("rewrite the table with `tabgrid convert --in-place --with`"));
+        }
+        let axes = Slice::parse(slice.unwrap_or("..."))?;
+        if let Some(name) = axes.names().find(|name| to.axis(name).is_none()) {
+            return Err(Error::unknown("dimension", name, to.dimensions.iter().map(|it| it.name.as_str())));
+        }
+        let axes = axes.resolve(&to.dimensions, true)?;
+        let strided =
+            || Error::refused("a region to overwrite has no steps").help("put each run of neighbours on its own");
+        let region: Region = axes.iter().map(|axis| axis.as_range().ok_or_else(strided)).collect::<Result<_>>()?;
+        let from = chosen(values.tree(), Some(&path), false).in_file(&input.name)?;
+        let new: Arc<dyn Source> = Arc::new(Broadcast::new(&values, &from, to, &axes).in_variable(&path)?);
+        let variables = growths(locked.tree(), &path, &region)?;
+        let placements = vec![Placement { from: to.name.clone(), to: path.clone(), offset: region.start() }];
+        let rewritten = || {
+            let (tree, old) = (grown(locked.tree(), &variables)?, locked.dataset.source.clone());
+            Ok(Arc::new(Patched { tree, old, new: new.clone(), placements: placements.clone() }) as Arc<dyn Source>)
+        };
+        if region.cells() > 0 {
+            let change = Change::Write { variables: variables.clone() };
+            locked.apply(&change, |sink| copy_regions(new.as_ref(), sink, &placements, context), rewritten)?;
+        }
+        Ok(region)
+    };
+    edit().in_file(tabgrid_storage::display_name(&target.path))
+}
+
+/// The variable at `path` or of its name, or else the only one that is not a coordinate.
+fn chosen(tree: &Group, path: Option<&str>, must_match: bool) -> Result<String> {
+    let all = tree.all_variables();
+    let named = path.and_then(|path| {
+        all.iter().find(|(own, it)| own == path || (!must_match && it.name == tabgrid_core::split_path(path).1))
+    });
+    let data: Vec<_> = all.iter().filter(|(_, variable)| !variable.is_coordinate()).collect();
+    match (named, path, &data[..]) {
+        (Some((found, _)), ..) => Ok(found.clone()),
+        (_, _, [(only, _)]) if path.is_none() || !must_match => Ok(only.clone()),
+        (_, Some(path), _) => Err(Error::unknown("variable", path, all.iter().map(|(path, _)| path.as_str()))),
+        _ => Err(Error::usage("it has several variables").help("name the one to overwrite with `--vars`")),
+    }
+}
+
+/// The new shape of the variable at `path`, and of all that share a dimension which `region` passes.
+fn growths(tree: &Group, path: &str, region: &Region) -> Result<Vec<Growth>> {
+    let own = tree.variable(path)?;
+    let passed: Vec<(&Dimension, u64)> = own
+        .dimensions
+        .iter()
+        .zip(region.iter())
+        .filter(|(it, range)| range.end > it.extent())
+        .map(|(it, range)| (it, range.end))
+        .collect();
+    let mut found = Vec::new();
+    for (group_path, group) in tree.walk() {
+        for variable in &group.variables {
+            let other = join_path(&group_path, &variable.name);
+            let size = |dimension: &Dimension| {
+                let grows = passed.iter().find(|(it, _)| *it == dimension && (!dimension.anonymous || other == path));
+                grows.map_or(dimension.extent(), |(_, size)| *size)
+            };
+            let shape: Vec<u64> = variable.dimensions.iter().map(size).collect();
+            tabgrid_core::limits::check_shape(&shape)?;
+            if other == path || shape != variable.shape() {
+                found.push(Growth { path: other, shape });
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// One variable, re-encoded for the target and repeated to the shape of the region.
+struct Broadcast {
+    tree: Group,
+    inner: Arc<dyn Source>,
+    path: String,
+    step: Step,
+    /// For each dimension of the values, the region's axis; `None` where the values have one entry.
+    axes: Vec<Option<usize>>,
+}
+
+impl Broadcast {
+    fn new(inner: &Arc<dyn Source>, path: &str, to: &Variable, choices: &[Axis]) -> Result<Self> {
+        let from = inner.tree().variable(path)?;
+        let kept: Vec<usize> = (0..choices.len()).filter(|&axis| !matches!(choices[axis], Axis::Point(_))).collect();
+        let along = |axes: &[usize]| -> Option<Vec<Option<usize>>> {
+            let sizes = from.shape().into_iter().rev().enumerate();
+            let matched = sizes.map(|(back, size)| match axes.iter().rev().nth(back) {
+                _ if size == 1 => Some(None),
+                Some(&axis) if choices[axis].count() == size => Some(Some(axis)),
+                _ => None,
+            });
+            matched.collect::<Option<Vec<_>>>().map(|reversed| reversed.into_iter().rev().collect())
+        };
+        let axes = along(&kept).or_else(|| along(&(0..choices.len()).collect::<Vec<_>>())).ok_or_else(|| {
+            let wanted: Vec<u64> = kept.iter().map(|&axis| choices[axis].count()).collect();
+            Error::refused(format!(
+                "values of shape {:?} do not broadcast to the region's shape {wanted:?}",
+                from.shape()
+            ))
+        })?;
+        let misplaced = |(own, axis): (&Dimension, &Option<usize>)| {
+            !own.anonymous && to.axis(&own.name).zip(*axis).is_some_and(|(a, b)| a != b)
+        };
+        if from.dimensions.iter().zip(&axes).any(misplaced) {
+            return Err(Error::refused("the values have their dimensions in another order than the target"));
+        }
+        let mut variable = Variable::new(
+            &to.name,
+            to.data_type.clone(),
+            choices.iter().map(|axis| Dimension::anonymous(axis.count())).collect(),
+        );
+        if axes.iter().copied().eq((0..choices.len()).map(Some)) {
+            variable.layout.chunks.clone_from(&from.layout.chunks);
+        }
+        Ok(Self {
+            tree: Group::of_variables(vec![variable]),
+            inner: inner.clone(),
+            path: path.into(),
+            step: recode(from, to)?,
+            axes,
+        })
+    }
+}
+
+impl Source for Broadcast {
+    fn tree(&self) -> &Group {
+        &self.tree
+    }
+
+    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
+        let own: Region = self.axes.iter().map(|axis| axis.map_or(0..1, |axis| region[axis].clone())).collect();
+        let values = self.step.apply(&self.inner.read(&self.path, &own)?).in_variable(path)?;
+        if own.cells() == region.cells() {
+            return Ok(values);
+        }
+        let positions = region.shape().into_iter().enumerate().fold(vec![0], |outer, (axis, size)| {
+            let varies = u64::from(self.axes.contains(&Some(axis)));
+            outer
+                .iter()
+                .flat_map(|outer| (0..size).map(move |index| outer * size.pow(varies as u32) + index * varies))
+                .collect()
+        });
+        Ok(take(&values, &UInt64Array::from(positions), None)?)
+    }
+}
