@@ -74,6 +74,14 @@ def test_a_lone_record_variable_has_no_padding(tabgrid):
     assert contents("out.nc") == contents("in.nc")
 
 
+def test_a_fill_value_of_the_wrong_type_is_copied_as_it_is(tabgrid):
+    with netCDF4.Dataset("in.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createVariable("v", "i2").setncattr("_FillValuX", np.float32(1e20))
+    Path("in.nc").write_bytes(Path("in.nc").read_bytes().replace(b"_FillValuX", b"_FillValue"))
+    tabgrid("convert in.nc out.nc")
+    assert contents("out.nc") == contents("in.nc") | {"model": "NETCDF4"}
+
+
 def test_the_enhanced_model_survives_a_copy(tabgrid):
     with netCDF4.Dataset("in.nc", "w") as file:
         for name, size in {"a": None, "b": None, "x": 2}.items():

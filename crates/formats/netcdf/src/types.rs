@@ -84,6 +84,7 @@ pub(crate) fn settle_fill(variable: &mut Variable) -> Result<()> {
 }
 
 /// An attribute as NetCDF holds it.
+#[derive(Clone)]
 pub(crate) enum Held {
     Chars(Vec<u8>),
     Numbers(Atomic, ArrayRef),

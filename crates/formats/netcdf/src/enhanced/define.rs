@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tabgrid_core::arrow::array::{Array, ArrayRef, UInt8Array};
 use tabgrid_core::arrow::datatypes::DataType;
-use tabgrid_core::values::{cast_exact, cast_lossy, type_name};
+use tabgrid_core::values::cast_exact;
 use tabgrid_core::{
     Attribute, Attributes, Dimension, Error, Group, Result, ResultExt, StoredType, Variable, WriteOptions, join_path,
 };
@@ -24,6 +24,8 @@ pub(super) struct Defined {
     pub shape: Vec<u64>,
     /// The path of the dimension scale of each axis.
     pub scales: Vec<String>,
+    /// A `_FillValue` that its type cannot hold. Old files have them, and netcdf-c reads but does not write them.
+    pub odd_fill: Option<Held>,
 }
 
 /// A dimension that the group at hand can use.
@@ -117,7 +119,9 @@ impl Definer<'_> {
         }
         self.attributes(group, id, &variable.attributes, Some(&stored))?;
         let scales = axes.iter().map(|axis| axis.scale.clone()).collect();
-        self.defined.push(Defined { path: path.to_owned(), shape: variable.shape(), scales });
+        let odd_fill = variable.attributes.get(FILL_VALUE).filter(|fill| fill_of(fill, &stored.data_type()).is_none());
+        let odd_fill = odd_fill.map(|fill| Held::of(fill, self.kind)).transpose()?;
+        self.defined.push(Defined { path: path.to_owned(), shape: variable.shape(), scales, odd_fill });
         Ok(())
     }
 
@@ -138,9 +142,16 @@ impl Definer<'_> {
                 continue;
             }
             forbidden.map_or(Ok(()), Err)?;
-            let mut put = || {
-                let (nc_type, form, values) = match own_type.filter(|_| name == FILL_VALUE) {
-                    Some(stored) => self.typed(stored, fill_of(value, &stored.data_type())?)?,
+            let fill = match own_type.filter(|_| name == FILL_VALUE) {
+                Some(stored) => match fill_of(value, &stored.data_type()) {
+                    Some(fill) => Some((stored, fill)),
+                    None => continue,
+                },
+                None => None,
+            };
+            let put = || {
+                let (nc_type, form, values) = match fill {
+                    Some((stored, fill)) => self.typed(stored, fill)?,
                     None => self.held(Held::of(value, self.kind)?)?,
                 };
                 group.attribute(owner, name, nc_type, values.len(), &form.encode(&values, &References::default())?)
@@ -165,15 +176,9 @@ impl Definer<'_> {
     }
 }
 
-/// A `_FillValue` in its variable's type, which NetCDF-4 insists on. A float takes the nearest, as the data did.
-fn fill_of(fill: &Attribute, data_type: &DataType) -> Result<ArrayRef> {
-    let cast = |values: &ArrayRef| match values.data_type().is_floating() && data_type.is_floating() {
-        true => cast_lossy(values, data_type),
-        false => cast_exact(values, data_type),
-    };
-    let values = fill.values().and_then(|values| cast(values).ok());
-    values.filter(|values| values.len() == 1 && values.null_count() == 0).ok_or_else(|| {
-        Error::refused(format!("{} is not one value of type {}", fill.to_json(), type_name(data_type)))
-            .help("correct it with `attr set`, or remove it with `attr rm`")
-    })
+/// A `_FillValue` in its variable's type, if that type holds it.
+fn fill_of(fill: &Attribute, data_type: &DataType) -> Option<ArrayRef> {
+    let values = fill.values().filter(|values| values.len() == 1 && values.null_count() == 0)?;
+    let alike = values.data_type().is_string() == data_type.is_string();
+    cast_exact(values, data_type).ok().filter(|_| alike)
 }

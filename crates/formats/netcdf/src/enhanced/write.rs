@@ -38,13 +38,19 @@ pub(crate) fn create(path: &Path, tree: &Group, kind: FileKind, options: &WriteO
 /// A writer for the variables that netcdf-c has just defined in the staged file.
 fn fill(staged: &Path, defined: &[Defined], options: &WriteOptions) -> Result<Writer> {
     let mut writer = Writer::staged(staged, options)?;
-    for Defined { path, shape, .. } in defined {
+    for Defined { path, shape, odd_fill, .. } in defined {
         let found = stored_at(&writer, path).and_then(|at| writer.has(&at)).unwrap_or(false);
         if !found || !grow(&mut writer, path, shape)? {
             // netcdf-c has stored it under its normalised name.
             return Err(Error::refused("NetCDF allows only names in Unicode's composed form, NFC")
                 .help("give it another with `--rename`")
                 .in_variable(path));
+        }
+        if let Some(fill) = odd_fill {
+            let unfit = || Error::refused("its `_FillValue` is not of its own type").in_variable(path);
+            let edit =
+                AttributeEdit { name: FILL_VALUE.into(), value: Some(as_stored(fill.clone()).ok_or_else(unfit)?) };
+            writer.edit_attributes(&stored_at(&writer, path)?, &[edit])?;
         }
     }
     Ok(writer)
