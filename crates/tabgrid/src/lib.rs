@@ -34,6 +34,9 @@ pub use tabgrid_ops::edit::{
     AppendOptions, Appended, Appender, NewVariable, Overlap, Owner, add, append, attr_get, attr_remove, attr_set,
     create, parse_attribute, put,
 };
-pub use tabgrid_ops::{convert, convert_in_place, describe_formats, dtype, info, info_json};
+pub use tabgrid_ops::{
+    Checked, Difference, End, Preview, Stats, Tolerance, check, convert, convert_in_place, describe_formats, diff,
+    dtype, info, info_json, show, stats, stats_from_metadata,
+};
 /// Inputs read by range, staged outputs and transactions, for format crates.
 pub use tabgrid_storage as storage;

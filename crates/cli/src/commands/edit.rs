@@ -150,7 +150,7 @@ impl Command {
                     context,
                 )?;
                 let skipped =
-                    (done.skipped > 0).then(|| format!("; {} were there already", done.skipped)).unwrap_or_default();
+                    if done.skipped > 0 { format!("; {} were there already", done.skipped) } else { String::new() };
                 context.note(format!(
                     "{} {path}: {}{skipped}",
                     if done.created { "started" } else { "appended to" },

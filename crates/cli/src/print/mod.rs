@@ -3,6 +3,7 @@
 mod formats;
 mod table;
 mod tree;
+mod values;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -13,6 +14,7 @@ use tabgrid::core::size_text;
 use tabgrid::{Context, Error, Result, Written};
 pub(crate) use table::Table;
 pub(crate) use tree::tree;
+pub(crate) use values::{previews, stats};
 
 /// `text` with control characters spelled out, so that a file cannot drive the terminal.
 pub(crate) fn safe(text: &str) -> Cow<'_, str> {
