@@ -108,6 +108,10 @@ impl Types {
     pub const INTEGERS: Self = Self::SIGNED.and(&[Kind::UInt8, Kind::UInt16, Kind::UInt32, Kind::UInt64]);
     /// Integers, float32 and float64.
     pub const NUMBERS: Self = Self::INTEGERS.and(&[Kind::Float32, Kind::Float64]);
+    /// The plain types of one fixed size, which are those of NumPy.
+    pub const FIXED_WIDTH: Self = Self::NUMBERS
+        .and(&[Kind::Bool, Kind::Float16, Kind::Complex, Kind::FixedText, Kind::Char, Kind::FixedBinary])
+        .and(&[Kind::Date, Kind::Timestamp, Kind::Duration]);
 
     pub const fn of(kinds: &[Kind]) -> Self {
         Self(0).and(kinds)
