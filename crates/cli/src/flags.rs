@@ -190,8 +190,9 @@ impl Writing {
 }
 
 impl Running {
-    pub fn context(&self) -> Context {
+    pub fn context(&self, is_remote: bool) -> Context {
         let default = self.memory.map_or_else(tabgrid::default_context, Context::with_memory);
+        let default = if is_remote { default.for_network() } else { default };
         Context {
             threads: self.threads.map_or(default.threads, NonZeroUsize::get),
             temp_dir: self.temp_dir.clone().unwrap_or(default.temp_dir.clone()),

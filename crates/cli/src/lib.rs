@@ -36,6 +36,9 @@ struct Arguments {
 /// Runs one command line, the program's name first, and returns its exit status:
 /// 0 when done, 1 when `diff` or `check` found something, 2 on any error.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    // A URL may also stand inside a query.
+    let names_url = arguments.iter().any(|argument| argument.to_string_lossy().contains("://"));
     let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,
         Err(message) => {
@@ -48,7 +51,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         // A library's panic on damaged input is reported below, as an error with the file's name.
         std::panic::set_hook(Box::new(|_| {}));
     }
-    let context = arguments.running.context();
+    let context = arguments.running.context(names_url);
     let outcome = tabgrid::core::pipeline::guard(|| {
         signals::catch(&context)?;
         let status = arguments.command.run(&context)?;

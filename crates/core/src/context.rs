@@ -47,6 +47,12 @@ impl Context {
         Self { observer: None, ..self.clone() }
     }
 
+    /// The same context with more threads than cores, as far as memory allows, for work that mostly waits for a server.
+    #[must_use]
+    pub fn for_network(&self) -> Self {
+        Self { threads: self.threads.max((self.memory / (64 << 20)).min(16) as usize), ..self.clone() }
+    }
+
     /// How many parts the pipeline holds at once: one per thread, and a few that wait for their turn.
     pub fn window(&self) -> usize {
         if self.threads <= 1 { 1 } else { self.threads + self.threads.div_ceil(2) }
