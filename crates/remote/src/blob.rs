@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use tabgrid_core::{Blob, Bytes, Context, Error, Result, limits};
+use tabgrid_core::{Blob, Bytes, Context, Error, Result};
 
 use crate::merge::merge;
 use crate::object::{Body, Object, Reply, Version, failure, found};
@@ -42,17 +42,6 @@ struct Origin {
 
 fn changed() -> Error {
     failure(ResourceBusy, "it changed while it was being read").help("read it again")
-}
-
-/// Opens a file in a folder, which is probably read from elsewhere than its start.
-pub fn open_member(object: Object, context: &Context) -> Result<Option<Arc<dyn Blob>>> {
-    Ok(found(object.fetch_now(Some(0..4096), context))?.map(|reply| RemoteBlob::of(object, reply, context)))
-}
-
-pub fn get_whole(object: &Object, context: &Context) -> Result<Option<Bytes>> {
-    let Some(reply) = found(object.fetch_now(None, context))? else { return Ok(None) };
-    limits::check("an object", reply.version.size, limits::CHUNK_BYTES)?;
-    reply.start(u64::MAX).map(Some)
 }
 
 impl Origin {

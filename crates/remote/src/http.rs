@@ -14,7 +14,7 @@ use tabgrid_storage::Spool;
 use url::Url;
 
 use crate::object::{Body, Reply, Version, failure, root_cause};
-use crate::session::{CONNECT_TIMEOUT, FIRST_PAUSE, RETRIES, SILENCE_TIMEOUT, session};
+use crate::session::{CONNECT_TIMEOUT, FIRST_PAUSE, SILENCE_TIMEOUT, session};
 
 const REDIRECTS: usize = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -64,13 +64,13 @@ fn new_client() -> Result<Client> {
         .map_err(|error| failure(ErrorKind::Other, format!("cannot set up HTTP: {}", root_cause(&error))))
 }
 
-pub async fn get(url: &Url, range: Option<Range<u64>>, context: &Context) -> Result<Reply> {
+pub async fn get(url: &Url, range: Option<Range<u64>>, most_retries: u32, context: &Context) -> Result<Reply> {
     let client = session()?.web_client.get_or_init(new_client).as_ref().map_err(Clone::clone)?;
     let mut retries = 0;
     loop {
         match try_get(client, url, range.as_ref(), context).await {
             Ok(reply) => return Ok(reply),
-            Err(Failed::ForNow(_, asked)) if retries < RETRIES => {
+            Err(Failed::ForNow(_, asked)) if retries < most_retries => {
                 // Clients that failed together should not come back together.
                 let jitter = 0.5 + (RandomState::new().hash_one(retries) % 1000) as f64 / 1000.0;
                 tokio::time::sleep((FIRST_PAUSE * 2u32.pow(retries)).mul_f64(jitter).max(asked.min(LONGEST_PAUSE)))

@@ -4,6 +4,7 @@
 
 mod blob;
 mod bucket;
+mod folder;
 mod http;
 mod merge;
 mod object;

@@ -8,8 +8,8 @@ use object_store::path::Path;
 use tabgrid_core::{Blob, Bytes, Context, Error, ErrorKind, Result};
 use url::Url;
 
-use crate::bucket::Bucket;
-use crate::session::{run, session};
+use crate::bucket::{Bucket, key_path};
+use crate::session::{RETRIES, run, session};
 use crate::{http, store};
 
 #[derive(Clone)]
@@ -50,11 +50,24 @@ impl Reply {
 }
 
 impl Object {
+    /// The object at `key` below this prefix. A URL's query stays, since it may hold the token for all of them.
+    pub fn below(&self, key: &str) -> Result<Self> {
+        tabgrid_storage::check_key(key)?;
+        Ok(match self.clone() {
+            Self::Web(mut url) => {
+                let segments = url.path_segments_mut().map_err(|()| Error::usage("the URL has no path"));
+                segments?.pop_if_empty().extend(key.split('/'));
+                Self::Web(url)
+            }
+            Self::Stored(bucket, path) => Self::Stored(bucket, path.parts().chain(key_path(key)?.parts()).collect()),
+        })
+    }
+
     /// Asks for `range`, which may pass the end, or for everything.
     pub async fn fetch(&self, range: Option<Range<u64>>, context: &Context) -> Result<Reply> {
         let _turn = session()?.requests.acquire().await;
         match self {
-            Self::Web(url) => http::get(url, range, context).await,
+            Self::Web(url) => http::get(url, range, RETRIES, context).await,
             Self::Stored(bucket, path) => store::get(bucket, path, range).await,
         }
     }
@@ -85,4 +98,17 @@ pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         None => word.to_owned(),
     };
     text.split(' ').map(word).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_stays_a_path_below_the_prefix() {
+        let prefix = Object::Web("http://127.0.0.1/a.zarr/?token=1".parse().unwrap());
+        let Ok(Object::Web(url)) = prefix.below("a b?#/%2e%2e/..\\0") else { panic!() };
+        assert_eq!(url.as_str(), "http://127.0.0.1/a.zarr/a%20b%3F%23/%252e%252e/..%5C0?token=1");
+        assert!(prefix.below("../other").is_err());
+    }
 }

@@ -8,10 +8,11 @@ use futures::TryStreamExt;
 use object_store::client::HttpError;
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectStoreExt};
-use tabgrid_core::{Blob, Bytes, Content, Context, Entry, ErrorKind, Folder, Result, limits};
+use tabgrid_core::{Bytes, Content, Context, Entry, ErrorKind, Result, limits};
 
-use crate::blob::{HEAD, RemoteBlob, get_whole, open_member};
-use crate::bucket::{Bucket, key_path};
+use crate::blob::{HEAD, RemoteBlob};
+use crate::bucket::Bucket;
+use crate::folder::RemoteFolder;
 use crate::object::{Body, Object, Reply, Version, failure, found};
 use crate::session::run;
 
@@ -67,62 +68,28 @@ pub fn exists(url: &str, context: &Context) -> Result<bool> {
 pub fn open(url: &str, context: &Context) -> Result<Content> {
     let (bucket, path) = Bucket::locate(url)?;
     let object = Object::Stored(bucket.clone(), path.clone());
-    let folder =
-        || Content::Folder(Arc::new(Prefix { bucket: bucket.clone(), path: path.clone(), context: context.clone() }));
+    let folder = Content::Folder(Arc::new(RemoteFolder::new(object.clone(), context)));
     if url.ends_with('/') || path.is_root() {
-        return Ok(folder());
+        return Ok(folder);
     }
     match found(object.fetch_now(Some(0..HEAD), context))? {
         Some(reply) if reply.version.size > 0 => Ok(Content::File(RemoteBlob::of(object, reply, context))),
         // Some stores show a folder as an empty object.
-        _ if as_far_as_allowed(has_keys_below(&bucket, &path, context))? => Ok(folder()),
+        _ if as_far_as_allowed(has_keys_below(&bucket, &path, context))? => Ok(folder),
         Some(_) => Ok(Content::File(Arc::new(Bytes::new()))),
         None => Err(failure(NotFound, "there is no such object, and no key below it")),
     }
 }
 
-struct Prefix {
-    bucket: Bucket,
-    path: Path,
-    context: Context,
-}
-
-impl Prefix {
-    fn below(&self, key: &str) -> Result<Path> {
-        tabgrid_storage::check_key(key)?;
-        Ok(self.path.parts().chain(key_path(key)?.parts()).collect())
-    }
-
-    fn object(&self, key: &str) -> Result<Object> {
-        Ok(Object::Stored(self.bucket.clone(), self.below(key)?))
-    }
-}
-
-impl Folder for Prefix {
-    fn file(&self, key: &str) -> Result<Option<Arc<dyn Blob>>> {
-        open_member(self.object(key)?, &self.context).map_err(|error| error.at(format!("`{key}`")))
-    }
-
-    fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        get_whole(&self.object(key)?, &self.context).map_err(|error| error.at(format!("`{key}`")))
-    }
-
-    fn list(&self, prefix: &str) -> Result<Vec<Entry>> {
-        let (bucket, path) = (self.bucket.clone(), self.below(prefix)?);
-        run(&self.context, async move {
-            let listed = bucket.store().await?.list_with_delimiter(Some(&path)).await;
-            let listed = listed.map_err(|error| bucket.explain(error))?;
-            let folders = listed.common_prefixes.iter().map(|folder| (folder, true));
-            let files = listed.objects.iter().map(|object| (&object.location, false));
-            // A console marks a folder with an empty object of the folder's own name.
-            let inside = folders.chain(files).filter(|(key, _)| **key != path);
-            Ok(inside
-                .filter_map(|(key, is_folder)| Some(Entry { name: key.filename()?.to_owned(), is_folder }))
-                .collect())
-        })
-    }
-
-    fn is_remote(&self) -> bool {
-        true
-    }
+/// What is directly below `path`, over however many pages.
+pub fn list(bucket: Bucket, path: Path, context: &Context) -> Result<Vec<Entry>> {
+    run(context, async move {
+        let listed = bucket.store().await?.list_with_delimiter(Some(&path)).await;
+        let listed = listed.map_err(|error| bucket.explain(error))?;
+        let folders = listed.common_prefixes.iter().map(|folder| (folder, true));
+        let files = listed.objects.iter().map(|object| (&object.location, false));
+        // A console marks a folder with an empty object of the folder's own name.
+        let inside = folders.chain(files).filter(|(key, _)| **key != path);
+        Ok(inside.filter_map(|(key, is_folder)| Some(Entry { name: key.filename()?.to_owned(), is_folder })).collect())
+    })
 }

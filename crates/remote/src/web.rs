@@ -3,15 +3,19 @@
 //! HTTP cannot say that a URL is a folder. So where the URL itself gives no file, a few names that mark a store or
 //! a service are tried, all at once.
 
-use std::io::ErrorKind::{ConnectionAborted, TimedOut, Unsupported};
+use std::io;
+use std::io::ErrorKind::{ConnectionAborted, Other, TimedOut};
 use std::sync::Arc;
 
-use tabgrid_core::{Blob, Bytes, Content, Context, Entry, Error, ErrorKind, Folder, Result};
+use futures::stream::{FuturesUnordered, StreamExt};
+use tabgrid_core::{Blob, Content, Context, Error, ErrorKind, Result};
 use url::Url;
 
-use crate::blob::{HEAD, RemoteBlob, get_whole, open_member};
-use crate::object::{Body, Object, Reply, failure, found};
-use crate::session::run;
+use crate::blob::{HEAD, RemoteBlob};
+use crate::folder::RemoteFolder;
+use crate::http;
+use crate::object::{Body, Object, Reply, found};
+use crate::session::{RETRIES, run};
 
 /// JSON documents, one of which is at the top of every Zarr store.
 const STORE_MARKS: [&str; 4] = ["zarr.json", ".zmetadata", ".zgroup", ".zarray"];
@@ -22,57 +26,81 @@ fn parse(location: &str) -> Result<Url> {
 
 pub fn open(location: &str, context: &Context) -> Result<Content> {
     let url = parse(location)?;
-    let object = Object::Web(url.clone());
-    let no_file = match object.fetch_now(Some(0..HEAD), context) {
-        Ok(reply) if is_page(&reply)? => {
-            Error::refused("the server sent a web page, not data").help("use the link that downloads the file itself")
+    let ask = |retries| {
+        let (asked, inner) = (url.clone(), context.clone());
+        let reply = run(context, async move { http::get(&asked, Some(0..HEAD), retries, &inner).await })?;
+        if is_page(&reply)? {
+            return Err(
+                Error::refused("the server sent a web page, not data").help("use the link that downloads the file")
+            );
         }
-        Ok(reply) => return Ok(Content::File(RemoteBlob::of(object, reply, context))),
-        Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Io(ConnectionAborted | TimedOut)) => {
-            return Err(error);
-        }
-        Err(error) => error,
+        Ok(Content::File(RemoteBlob::of(Object::Web(url.clone()), reply, context)))
     };
-    let folder = WebFolder { url: url.clone(), context: context.clone() };
-    let mut marks = STORE_MARKS.iter().map(|name| Ok((folder.object(name)?, "{"))).collect::<Result<Vec<_>>>()?;
-    let mut description = url;
-    description.set_path(&format!("{}.dds", description.path()));
-    description.set_query(None);
-    marks.push((Object::Web(description), "dataset"));
-    match first_present(marks, context)? {
-        Some(index) if index < STORE_MARKS.len() => Ok(Content::Folder(Arc::new(folder))),
-        Some(_) => Ok(Content::Service(location.to_owned())),
-        None => Err(no_file),
+    let has = |result: &Result<Content>, kinds: &[io::ErrorKind]| {
+        result.as_ref().is_err_and(|error| kinds.iter().any(|&kind| error.kind() == ErrorKind::Io(kind)))
+    };
+    // Asking the likelier first saves a round trip.
+    if [".zarr", ".zarr/"].iter().any(|ending| url.path().ends_with(ending))
+        && let Some(store) = store_or_service(&url, context)?
+    {
+        return Ok(store);
+    }
+    // Some services answer their bare URL with status 500, which is not worth waiting out.
+    let mut file = ask(0);
+    if has(&file, &[ConnectionAborted, TimedOut]) {
+        file = ask(RETRIES);
+    }
+    if file.is_ok() || has(&file, &[ConnectionAborted, TimedOut]) {
+        return file;
+    }
+    match store_or_service(&url, context)? {
+        Some(content) => Ok(content),
+        None if has(&file, &[Other]) => ask(RETRIES),
+        None => file,
     }
 }
 
-/// Whether the reply is a listing, a form or a complaint. Some servers label data as HTML too.
-fn is_page(reply: &Reply) -> Result<bool> {
-    let start = reply.start(1024)?;
-    let start = start.trim_ascii_start();
-    Ok((reply.content_type.starts_with("text/html") && start.starts_with(b"<")) || start.starts_with(b"Error {"))
-}
+fn store_or_service(url: &Url, context: &Context) -> Result<Option<Content>> {
+    let prefix = Object::Web(url.clone());
+    let mut marks =
+        STORE_MARKS.iter().map(|name| Ok((Some(*name), prefix.below(name)?))).collect::<Result<Vec<_>>>()?;
+    let mut description = url.clone();
+    description.set_path(&format!("{}.dds", url.path()));
+    description.set_query(None);
+    marks.push((None, Object::Web(description)));
 
-/// The position of the first object to answer that exists and starts with its text, in any letter case.
-fn first_present(marks: Vec<(Object, &'static str)>, context: &Context) -> Result<Option<usize>> {
-    use futures::stream::{FuturesUnordered, StreamExt};
-    let inner = context.clone();
+    let (folder, service, inner) = (RemoteFolder::new(prefix, context), url.to_string(), context.clone());
     run(context, async move {
         let mut answers = FuturesUnordered::new();
-        for (index, (object, text)) in marks.iter().enumerate() {
-            let context = &inner;
-            answers.push(async move {
-                let start = object.fetch(Some(0..256), context).await.ok()?.start(256).ok()?;
-                start.trim_ascii_start().to_ascii_lowercase().starts_with(text.as_bytes()).then_some(index)
-            });
+        for (name, object) in marks {
+            let context = inner.clone();
+            answers.push(async move { (name, found(object.fetch(Some(0..HEAD), &context).await), object) });
         }
         while let Some(answer) = answers.next().await {
-            if answer.is_some() {
-                return Ok(answer);
+            match answer {
+                (Some(name), Ok(None), _) => folder.keep(name, None),
+                (Some(name), Ok(Some(reply)), object) if starts_with(&reply, "{")? => {
+                    folder.keep(name, Some(RemoteBlob::of(object, reply, &inner)));
+                    return Ok(Some(Content::Folder(Arc::new(folder))));
+                }
+                (None, Ok(Some(reply)), _) if starts_with(&reply, "dataset")? => {
+                    return Ok(Some(Content::Service(service)));
+                }
+                _ => {}
             }
         }
         Ok(None)
     })
+}
+
+/// Whether the body starts with `text`, but for spaces and letter case.
+fn starts_with(reply: &Reply, text: &str) -> Result<bool> {
+    Ok(reply.start(1024)?.trim_ascii_start().to_ascii_lowercase().starts_with(text.as_bytes()))
+}
+
+/// Whether the reply is a listing, a form or a complaint. Some servers label data as HTML too.
+fn is_page(reply: &Reply) -> Result<bool> {
+    Ok((reply.content_type.starts_with("text/html") && starts_with(reply, "<")?) || starts_with(reply, "error {")?)
 }
 
 /// Opens `dap2://` as a service over https, and `dap2+http://` as one over http.
@@ -91,54 +119,4 @@ pub fn download(url: &Url, context: &Context) -> Result<Arc<dyn Blob>> {
         Body::Whole(whole) => whole,
         Body::Range(bytes) => Arc::new(bytes),
     })
-}
-
-struct WebFolder {
-    url: Url,
-    context: Context,
-}
-
-impl WebFolder {
-    /// The query stays, since it may hold the token for the whole prefix.
-    fn object(&self, key: &str) -> Result<Object> {
-        tabgrid_storage::check_key(key)?;
-        let mut url = self.url.clone();
-        url.path_segments_mut()
-            .map_err(|()| Error::usage("the URL has no path"))?
-            .pop_if_empty()
-            .extend(key.split('/'));
-        Ok(Object::Web(url))
-    }
-}
-
-impl Folder for WebFolder {
-    fn file(&self, key: &str) -> Result<Option<Arc<dyn Blob>>> {
-        open_member(self.object(key)?, &self.context).map_err(|error| error.at(format!("`{key}`")))
-    }
-
-    fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        get_whole(&self.object(key)?, &self.context).map_err(|error| error.at(format!("`{key}`")))
-    }
-
-    fn list(&self, _prefix: &str) -> Result<Vec<Entry>> {
-        Err(failure(Unsupported, "a web server cannot list a folder"))
-    }
-
-    fn is_remote(&self) -> bool {
-        true
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_key_stays_a_path_below_the_prefix() {
-        let url = parse("http://127.0.0.1/a.zarr/?token=1").unwrap();
-        let folder = WebFolder { url, context: Context::with_memory(1 << 20) };
-        let Ok(Object::Web(url)) = folder.object("a b?#/%2e%2e/..\\0") else { panic!() };
-        assert_eq!(url.as_str(), "http://127.0.0.1/a.zarr/a%20b%3F%23/%252e%252e/..%5C0?token=1");
-        assert!(folder.object("../other").is_err());
-    }
 }
