@@ -22,6 +22,7 @@ pub use contract::capabilities::{AttributeSupport, Capabilities, Feed, Kind, Str
 pub use contract::edit::{AttributeEdit, Change, EditFn, Growth};
 pub use contract::io::{Blob, Content, Entry, Folder, Input, Output};
 pub use contract::options::{OptionDoc, Options, ReadOptions, WriteOptions};
+pub use contract::picks::Picks;
 pub use contract::registry::{Confidence, CreateFn, OpenFn, Probe, Registration, format_named, formats};
 pub use contract::sink::{Commit, Sink};
 pub use contract::source::{
@@ -29,6 +30,7 @@ pub use contract::source::{
 };
 pub use error::{Error, ErrorKind, Result, ResultExt, nearest_name};
 pub use model::attribute::{Attribute, Attributes};
+pub use model::columns::COLUMNS_KEY;
 pub use model::group::{Group, Link, LinkTarget, RowGroup, join_path, split_path};
 pub use model::layout::{Codec, Layout};
 pub use model::table::unique_names;
