@@ -199,8 +199,9 @@ pub(crate) fn rename(source: &Arc<dyn Source>, pairs: &[(String, String)]) -> Re
 
 /// Casts the named variables that exist. Asking for a narrower float is asking to round; nothing else may change.
 pub(crate) fn retype(source: &Arc<dyn Source>, types: &[(String, DataType)]) -> Result<Arc<dyn Source>> {
+    // A text source has the wanted type already, but its spelling as typed may be that of another.
     let differs = |(path, wanted): &(String, DataType)| {
-        source.tree().find_variable(path).is_some_and(|it| it.data_type != *wanted)
+        source.tree().find_variable(path).is_some_and(|it| it.data_type != *wanted || it.as_typed.is_some())
     };
     if !types.iter().any(differs) {
         return Ok(source.clone());

@@ -93,9 +93,11 @@ impl<'a> Locked<'a> {
         feed: impl FnOnce(&dyn Sink) -> Result<()>,
         rewritten: impl FnOnce() -> Result<Arc<dyn Source>>,
     ) -> Result<()> {
-        let whole = self.target.in_place_of(&self.dataset)?;
+        // Only a rewrite can lose what was not read.
+        let whole = Target { lossy: true, ..self.target.clone() }.in_place_of(&self.dataset)?;
         let options = WriteOptions {
             options: whole.options.clone(),
+            lossy: self.target.lossy,
             ..whole.write_options(&self.dataset, self.format, self.context)
         };
         let begin = |edit: tabgrid_core::EditFn| guard(|| edit(self.lock.path(), self.tree(), change, &options));
@@ -118,5 +120,5 @@ impl<'a> Locked<'a> {
 }
 
 fn is_text(format: &Registration) -> bool {
-    format.writer.is_some_and(|(_, holds)| !holds.typed)
+    format.writer.is_some_and(|(_, holds)| !holds.typed && holds.streams)
 }
