@@ -66,3 +66,10 @@ def test_dedup_ignores_key_order_and_spacing(tabgrid):
     Path("in.jsonl").write_text(first + '{"b":{"y":[ 1 ],"x":"\\u00e9"},"a":1}\n' + other)
     tabgrid("dedup in.jsonl out.jsonl")
     assert Path("out.jsonl").read_text() == first + other
+
+
+def test_rows_of_files_with_other_types_stay_as_typed(tabgrid):
+    Path("1.jsonl").write_text('{"x":1,"y":7}\n')
+    Path("2.jsonl").write_text('{"x":2.50,"y":"a"}\n')
+    assert tabgrid("convert 1.jsonl 2.jsonl - --to jsonl") == '{"x":1,"y":7}\n{"x":2.50,"y":"a"}\n'
+    assert tabgrid("convert 2.jsonl - --to jsonl --types x=string") == '{"x":"2.50","y":"a"}\n'

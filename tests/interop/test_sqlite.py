@@ -58,3 +58,14 @@ def test_an_append_keeps_indexes_and_obeys_constraints(tabgrid):
     Path("new.csv").write_text("n,s\n3,c\n2,d\n")
     assert "UNIQUE" in tabgrid.refuses("append new.csv log.db")
     assert rows("log.db", "SELECT * FROM t INDEXED BY by_s WHERE s > ''") == [(1, "a"), (2, "b")]
+
+
+def test_an_index_never_changes_the_order_of_rows(tabgrid):
+    run("in.db", "CREATE TABLE t (k PRIMARY KEY, n) WITHOUT ROWID; CREATE INDEX by_n ON t (n)")
+    run("in.db", "INSERT INTO t VALUES ('a', 2), ('b', 1)")
+    assert tabgrid("convert in.db - --to csv --vars n") == "n\n2\n1\n"
+
+
+def test_a_rewrite_in_place_never_drops_an_index(tabgrid):
+    run("in.db", "CREATE TABLE t (n INTEGER); CREATE INDEX by_n ON t (n)")
+    assert "indexes" in tabgrid.refuses("convert in.db --in-place")

@@ -258,6 +258,9 @@ fn parse(values: &mut tabgrid_infer::Builder, cursor: &mut Cursor<'_>, depth: us
         let text = cursor.string()?.text()?;
         return push(text.as_bytes(), StringGuess::may_be_moment(&text));
     }
+    if !matches!(cursor.peek(), b'[' | b'{') {
+        return push(cursor.raw(depth)?.as_bytes(), false);
+    }
     let mut text = Vec::new();
     canonical(cursor, depth, &mut text)?;
     push(&text, false)

@@ -31,7 +31,6 @@ pub(crate) struct Table {
     /// The mean length of a row.
     row_bytes: u64,
     is_settled: bool,
-    has_records: bool,
 }
 
 impl Table {
@@ -52,11 +51,9 @@ impl Table {
                     .context
                     .note(format!("{file}: column `{name}` is read as text: no other type holds all its values"));
             }
-            let as_typed = (!chosen.contains_key(&name)).then_some(FAMILY);
-            columns.push(Variable { as_typed, ..Variable::column(name, plan.data_type()) });
+            columns.push(Variable { as_typed: Some(FAMILY), ..Variable::column(name, plan.data_type()) });
             plans.push((key.clone(), plan));
         }
-        let has_records = rows.kind == RowKind::Objects && columns.iter().all(|column| column.as_typed.is_some());
         let mut tree = Group::table(columns, survey.is_whole.then_some(survey.rows));
         tree.details = rows.file.details();
         if (rows.layout, rows.kind) == (Layout::Lines, RowKind::Objects) {
@@ -69,7 +66,6 @@ impl Table {
             flavour: Options::default(),
             row_bytes: survey.bytes.checked_div(survey.rows).unwrap_or(0).max(1),
             is_settled: survey.is_whole,
-            has_records,
         })
     }
 
@@ -128,7 +124,7 @@ impl Source for Table {
     }
 
     fn has_records(&self, _group: &str) -> bool {
-        self.has_records
+        self.rows.kind == RowKind::Objects
     }
 
     fn is_provisional(&self) -> bool {

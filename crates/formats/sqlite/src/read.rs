@@ -79,8 +79,7 @@ fn table_names(connection: &Connection, options: &ReadOptions) -> Result<Vec<Str
     Ok(names)
 }
 
-/// `NOT INDEXED` keeps the table's own order where an index covers the columns. It does not bind a table without
-/// row ids, whose columns are therefore always selected all together.
+/// `NOT INDEXED` keeps the table's own order where an index covers the columns.
 fn select(columns: &str, table: &str) -> String {
     format!("SELECT {columns} FROM {} NOT INDEXED", quoted(table))
 }
@@ -112,13 +111,11 @@ impl Table {
     }
 
     fn send_rows(&self, connection: &Connection, scan: &Scan, send: &dyn Fn(Part) -> ControlFlow<()>) -> Result<()> {
-        let has_row_ids = connection.prepare(&select("_rowid_", &self.name)).is_ok();
         let mut listed = vec![String::from("NULL"); self.columns.len()];
         for position in scan.columns.iter().filter_map(|column| column.position()) {
             listed[position] = format!("{}.{}", quoted(&self.name), quoted(&self.columns[position]));
         }
-        let listed = if has_row_ids { listed.join(", ") } else { "*".into() };
-        let mut statement = connection.prepare(&select(&listed, &self.name)).map_err(failure)?;
+        let mut statement = connection.prepare(&select(&listed.join(", "), &self.name)).map_err(failure)?;
         let mut batches = CellBatches::new(&self.group, &self.readings, &spelling(), scan);
         let (mut rows, mut count) = (statement.raw_query(), 0);
         while let Some(row) = rows.next().map_err(failure)? {

@@ -30,6 +30,8 @@ const READ_OPTIONS: &[OptionDoc] = &[
     ("skip", "the number of rows above the table; by default titles are recognised"),
     ("header", "whether the table's first row holds names: `true` or `false`"),
     Spelling::NA,
+    Spelling::DECIMAL,
+    Spelling::THOUSANDS,
     Spelling::DATES,
 ];
 

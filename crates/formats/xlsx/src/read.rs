@@ -11,7 +11,7 @@ use tabgrid_core::{
     Error, ErrorKind, Group, Input, Options, Part, Parts, ReadOptions, Result, Scan, Source, UNREAD, Variable,
     unique_names,
 };
-use tabgrid_infer::{Cell, CellBatches, CellGuess, CellReading, Dates, Spelling, table_position, tree_of_tables};
+use tabgrid_infer::{Cell, CellBatches, CellGuess, CellReading, Spelling, table_position, tree_of_tables};
 
 use crate::header::{TOP_ROWS, holds_names, is_total, title_rows};
 use crate::workbook::{Row, Workbook};
@@ -79,10 +79,7 @@ fn heading(workbook: &Workbook, sheet: &str, options: &ReadOptions) -> Result<Op
 impl Sheet {
     fn survey(workbook: &Workbook, name: &str, options: &ReadOptions) -> Result<Option<Self>> {
         let Some((above, named)) = heading(workbook, name, options)? else { return Ok(None) };
-        let mut spelling = Spelling::from_options(&options.options)?;
-        if spelling.dates == Dates::Usual {
-            spelling.dates = Dates::Iso;
-        }
+        let spelling = Spelling::from_options(&options.options)?;
         let mut guesses = vec![CellGuess::default(); named.last().map_or(0, |(column, _)| column + 1)];
         let mut left = named.first().map_or(usize::MAX, |(column, _)| *column);
         let (mut cells, mut rows, mut last, mut ends_in_total, mut is_whole) = (0, 0, above, false, true);
@@ -110,6 +107,10 @@ impl Sheet {
         let names = unique_names(names);
         let read = |(name, guess): (&String, _)| CellReading::new(name, guess, &spelling, options);
         let readings: Vec<_> = names.iter().zip(guesses.drain(left..)).map(read).collect();
+        for (column, _) in names.iter().zip(&readings).filter(|(_, reading)| reading.keeps_numbers_as_text()) {
+            let way_out = format!("`--types {column}=float64` reads them");
+            options.context.note(format!("sheet `{name}`: column `{column}` holds numbers typed as text; {way_out}"));
+        }
         let variables = names.iter().zip(&readings).map(|(name, it)| Variable::column(name, it.data_type().clone()));
         let rows = if columns.len() == 1 { u64::from(last - above) } else { rows };
         let group = Group::table(variables.collect(), is_whole.then_some(rows));

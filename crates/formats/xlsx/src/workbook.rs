@@ -42,12 +42,12 @@ fn failure(error: XlsxError) -> Error {
 }
 
 fn archive(blob: &Arc<dyn Blob>) -> Result<ZipArchive<BlobReader>> {
-    if blob.read(0..4)?[..] == *b"\xd0\xcf\x11\xe0" {
+    if blob.read(0..blob.size().min(4))?[..] == *b"\xd0\xcf\x11\xe0" {
         return Err(Error::refused("this is an Excel 97 workbook, or an encrypted one")
             .help("save it as .xlsx, with no password"));
     }
     ZipArchive::new(BlobReader::new(blob.clone()))
-        .map_err(|error| Error::damaged(format!("the file is cut short, or is no workbook ({error})")))
+        .map_err(|error| Error::damaged(format!("the file is empty, cut short, or no workbook ({error})")))
 }
 
 impl Workbook {

@@ -87,7 +87,7 @@ pub(crate) fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Sourc
     }
     let (plans, fields) = shape.members(&choice.name, &spelling, &options.types);
     let columns = fields.iter().zip(plans.values()).map(|(field, plan)| Variable {
-        as_typed: matches!(plan, Plan::Text(reading) if !reading.is_forced()).then_some(FAMILY),
+        as_typed: matches!(plan, Plan::Text(_)).then_some(FAMILY),
         ..Variable::column(field.name(), field.data_type().clone())
     });
     let mut columns: Vec<Variable> = columns.collect();
