@@ -56,7 +56,7 @@ def test_pyarrow_and_pandas_read_ours(tabgrid, table, name, delimiter):
     tabgrid(f"convert in.arrow {name}")
     syntax = pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
     assert pyarrow.csv.read_csv(name, parse_options=syntax).cast(table.schema).equals(table)
-    frame = pd.read_csv(name, sep=delimiter, parse_dates=["day", "stamp"], float_precision="round_trip")
+    frame = pd.read_csv(name, sep=delimiter, parse_dates=["day", "stamp"])
     assert pa.Table.from_pandas(frame).cast(table.schema).equals(table)
 
 

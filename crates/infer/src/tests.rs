@@ -132,16 +132,16 @@ proptest! {
     #[test]
     fn a_builder_takes_a_late_cell_only_if_the_type_stands(sample in prop::collection::vec(CELL, 0..3), late in CELL, commas: bool) {
         let spelling = Spelling { decimal: (!commas).then_some(b'.'), ..Spelling::default() };
-        let (mut guess, text) = (guess_of(sample.iter().map(String::as_str), &spelling), format!("{late},{:40}", ""));
+        let (mut guess, text) = (guess_of(sample.iter().map(String::as_str), &spelling), format!("1234567,{late},{:40}", ""));
         let (before, mut fast) = (guess.reading(&spelling), guess);
         guess.observe(late.as_bytes(), &spelling);
-        if fast.observe_run(text.as_bytes(), &mut std::iter::once(0..late.len()), &spelling).is_none() {
+        if fast.observe_run(text.as_bytes(), &mut std::iter::once(8..8 + late.len()), &spelling).is_none() {
             prop_assert_eq!(fast, guess);
         }
         let (after, mut builder) = (guess.reading(&spelling), Builder::new(&before, &spelling, 0));
         let mut settled = Builder::new(&after, &spelling, 0);
         prop_assert!(settled.push(late.as_bytes()).is_ok());
-        if builder.push_at(text.as_bytes(), 0..late.len()).is_ok() {
+        if builder.push_at(text.as_bytes(), 8..8 + late.len()).is_ok() {
             prop_assert_eq!(&builder.finish().unwrap(), &settled.finish().unwrap());
         }
         prop_assert!(sample.iter().all(|cell| settled.push(cell.as_bytes()).is_ok()));

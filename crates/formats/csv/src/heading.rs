@@ -142,9 +142,10 @@ fn first_rows(text: &[u8], is_end: bool, syntax: Syntax) -> (Vec<Row>, bool) {
 /// The position of the table's first row.
 fn table_start(text: &[u8], rows: &[Row]) -> usize {
     let is_comment = |row: &Row| text[row.span.start] == b'#';
-    let Some(first) = rows.iter().position(|row| !is_comment(row) && !row.is_title()) else {
-        return 0;
-    };
+    // In a table of one column nothing tells a title from the header, and `#id` may be its name.
+    let is_remark = |row: &Row| row.is_blank() || text[row.span.start..].starts_with(b"# ");
+    let past_remarks = rows.iter().position(|row| !is_remark(row)).unwrap_or(0);
+    let Some(first) = rows.iter().position(|row| !is_comment(row) && !row.is_title()) else { return past_remarks };
     let (width, is_header) = (rows[first].cells.len(), rows[first].names(&rows[first + 1..]));
     let Some(above) = rows[..first].iter().rposition(|row| !row.is_blank()) else { return first };
     let is_apart = above + 1 < first && rows[above].cells.len() < width;
@@ -152,6 +153,6 @@ fn table_start(text: &[u8], rows: &[Row]) -> usize {
         // `#chrom,start,end` is the header itself.
         row if is_comment(row) && row.cells.len() == width && !is_header && !row.is_title() => above,
         _ if is_header || is_apart || rows[..first].iter().all(|row| is_comment(row) || row.is_blank()) => first,
-        _ => 0,
+        _ => past_remarks,
     }
 }

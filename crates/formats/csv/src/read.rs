@@ -46,6 +46,12 @@ pub(crate) fn open<const USUAL_DELIMITER: u8>(input: &Input, options: &ReadOptio
     let outline = Outline { file: file.clone(), start: head.offset + start as u64, names, splitter, spelling };
     let mut table = TextTable::open(outline, options)?;
     table.explain_text(&options.context);
+    if header.is_some_and(|row| matches!(&row.cells[..], [_, .., last] if last.text.is_empty())) {
+        note("the header ends with a delimiter, which makes a last column with no name; `--drop` leaves it out");
+    }
+    if ends_with_bare_delimiters(&file, syntax.delimiter)? {
+        note("the last row is only delimiters, and is read as a row of nulls");
+    }
     if is_plainly_spelled {
         table = table.with_typed_text(crate::FAMILY, !syntax.padded);
     }
@@ -138,6 +144,17 @@ impl Head {
         }
         flavour
     }
+}
+
+/// Spreadsheets write such rows where cells were once used.
+fn ends_with_bare_delimiters(file: &TextFile, delimiter: u8) -> Result<bool> {
+    const TAIL: usize = 1 << 10;
+    if !file.is_read_in_place() {
+        return Ok(false);
+    }
+    let (tail, _) = file.text_at(file.size_hint().saturating_sub(TAIL as u64), TAIL)?;
+    let last = tail.rsplit(|byte| matches!(byte, b'\n' | b'\r')).find(|line| !line.is_empty());
+    Ok(last.is_some_and(|line| line.iter().all(|byte| *byte == delimiter)))
 }
 
 /// The delimiter in a first line `sep=;`, which Excel obeys, and that line's length.

@@ -96,6 +96,7 @@ fn dialects_give_the_same_table() {
 #[test]
 fn no_row_of_data_is_taken_for_a_title_or_a_header() {
     assert_eq!(read("#id,n\n1,2\n"), "#id:int64=1 n:int64=2");
+    assert_eq!(read("# by me\nid\n1\n"), "id:int64=1");
     assert_eq!(read(",0\na,2\n"), r#"column_1:string="a" 0:int64=2"#);
     assert_eq!(read("1.5,2\n3,4\n"), "column_1:float64=1.5,3.0 column_2:int64=2,4");
     assert_eq!(read("name\nDoe; J\nRoe; K\n"), r#"name:string="Doe; J","Roe; K""#);

@@ -112,6 +112,8 @@ impl Sink for Writer {
                     if !printer.is_null(row) {
                         printed.clear();
                         printer.print(row, &mut printed);
+                        // A number as typed may have a decimal comma.
+                        printed.iter_mut().filter(|byte| *is_number && **byte == b',').for_each(|mark| *mark = b'.');
                         let text = as_utf8(&printed).map_err(|fault| fault.error)?;
                         let cell =
                             if *is_number { text.trim_ascii().into() } else { self.fit(text).in_variable(name)? };

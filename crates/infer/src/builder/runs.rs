@@ -5,14 +5,86 @@ use std::ops::Range;
 use super::Builder;
 use super::store::Store;
 use crate::Dates;
-use crate::parse::{moment, number, words};
+use crate::lines::unquote;
+use crate::parse::words::{self, LANES, Words};
+use crate::parse::{moment, number};
 use crate::reading::Parser;
 
 impl Builder {
+    /// Adds the `cells` of `text`. An empty one is null, and one that starts with `quote` is enclosed in it.
+    /// On a misfit it returns that cell.
+    pub(crate) fn extend(
+        &mut self,
+        text: &[u8],
+        mut cells: impl Iterator<Item = Range<usize>> + Clone,
+        quote: Option<u8>,
+    ) -> Result<(), Range<usize>> {
+        let mut scratch = Vec::new();
+        let mut push = |builder: &mut Self, cell: Range<usize>| {
+            let outcome = match unquote(&text[cell.clone()], quote, &mut scratch) {
+                Some([_, ..]) if builder.short_numbers().is_some() => {
+                    builder.push_at(text, cell.start + 1..cell.end - 1)
+                }
+                Some(content) => builder.push_quoted(content),
+                None => builder.push_at(text, cell.clone()),
+            };
+            outcome.map_err(|_| cell)
+        };
+        if let Some(mark) = self.short_numbers() {
+            return self.extend_numbers(text, cells, mark, &mut push);
+        }
+        while let Some(cell) = self.take_run(text, &mut cells, quote) {
+            push(self, cell)?;
+        }
+        Ok(())
+    }
+
+    /// For a column that [`Words`] can parse, its decimal mark if it is of floats.
+    fn short_numbers(&self) -> Option<Option<u8>> {
+        match self.reading.parser {
+            _ if !self.spelling.is_plain() || self.reading.open.is_some() => None,
+            Parser::Integer { signed: true, bytes: 8, .. } => Some(None),
+            Parser::Float { bytes: 8, mark } => Some(Some(mark)),
+            _ => None,
+        }
+    }
+
+    fn extend_numbers(
+        &mut self,
+        text: &[u8],
+        mut cells: impl Iterator<Item = Range<usize>> + Clone,
+        mark: Option<u8>,
+        push: &mut impl FnMut(&mut Self, Range<usize>) -> Result<(), Range<usize>>,
+    ) -> Result<(), Range<usize>> {
+        let (mut words, mut bits) = (Words::new(), [0; LANES]);
+        loop {
+            let (again, mut count) = (cells.clone(), 0);
+            while count < LANES
+                && let Some(cell) = cells.next()
+            {
+                words.set(count, text, cell);
+                count += 1;
+            }
+            let Some(used) = u64::MAX.checked_shr((LANES - count) as u32) else { return Ok(()) };
+            let (declined, empty) = words.parse(mark, &mut bits);
+            if declined & !empty & used == 0 {
+                self.store.extend_bits(&bits[..count], empty & used);
+                continue;
+            }
+            for (lane, cell) in again.take(count).enumerate() {
+                match (declined >> lane & 1, empty >> lane & 1) {
+                    (0, _) => self.store.push_bits(bits[lane]),
+                    (_, 0) => push(self, cell)?,
+                    _ => self.store.push_null(),
+                }
+            }
+        }
+    }
+
     /// Takes cells of `text` for as long as they are plain, and returns the first that it did not take, which the
     /// caller then pushes. An empty cell is null. A cell that starts with `quote` is never taken.
     #[inline]
-    pub fn take_run(
+    pub(super) fn take_run(
         &mut self,
         text: &[u8],
         cells: &mut impl Iterator<Item = Range<usize>>,

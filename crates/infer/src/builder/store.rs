@@ -47,6 +47,19 @@ impl Store {
         self.bits.push(bits);
     }
 
+    /// Adds up to 64 values, of which those in the mask are null.
+    #[inline]
+    pub fn extend_bits(&mut self, bits: &[i64], mut nulls: u64) {
+        let first = self.bits.len();
+        self.bits.extend_from_slice(bits);
+        while nulls != 0 {
+            let row = first + nulls.trailing_zeros() as usize;
+            self.bits[row] = 0;
+            self.nulls.push(row);
+            nulls &= nulls - 1;
+        }
+    }
+
     #[inline]
     pub fn push_text(&mut self, text: &[u8]) {
         self.bytes.extend_from_slice(text);

@@ -97,17 +97,11 @@ impl Iterator for Decoder {
 }
 
 fn parse(builder: &mut Builder, text: &[u8], grid: &Grid, column: usize, quote: Option<u8>) -> Result<(), Fault> {
-    let (mut cells, mut scratch) = (grid.column(column), Vec::new());
     builder.reserve(grid.rows());
-    while let Some(span) = builder.take_run(text, &mut cells, quote) {
+    builder.extend(text, grid.column(column), quote).map_err(|span| {
         let cell = &text[span.clone()];
-        let (content, outcome) = match unquote(cell, quote, &mut scratch) {
-            Some(content) => (content, builder.push_quoted(content)),
-            None => (cell, builder.push(cell)),
-        };
-        outcome.map_err(|_| Fault::new(span.start, builder.reading().misfit(content)))?;
-    }
-    Ok(())
+        Fault::new(span.start, builder.reading().misfit(unquote(cell, quote, &mut Vec::new()).unwrap_or(cell)))
+    })
 }
 
 /// The spans as views into the chunk, without their quotes.

@@ -76,7 +76,7 @@ impl Grid {
 
     /// One cell per row.
     #[inline]
-    pub fn column(&self, column: usize) -> impl Iterator<Item = Range<usize>> {
+    pub fn column(&self, column: usize) -> impl Iterator<Item = Range<usize>> + Clone {
         self.spans(column * self.step, 1)
     }
 
@@ -87,7 +87,7 @@ impl Grid {
     }
 
     #[inline]
-    fn spans(&self, first: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
+    fn spans(&self, first: usize, length: usize) -> impl Iterator<Item = Range<usize>> + Clone {
         let (marks, stride, mut at) = (&self.marks[..], self.stride, first);
         std::iter::from_fn(move || {
             let (end, before) = (*marks.get(at + length)?, *marks.get(at)?);

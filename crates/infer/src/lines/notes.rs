@@ -44,14 +44,22 @@ impl Witness<'_> {
                 let shown = String::from_utf8_lossy(cell).chars().take(40).flat_map(char::escape_debug).collect();
                 first = Some(Oddity { offset: self.chunk.offset + span.start as u64, cell: shown, thousands });
             }
-            let is_other = alone.is_text() && thousands.is_none();
+            let is_other = alone.is_text() && thousands.is_none() && !has_unit(cell);
             (values, others) = (values + usize::from(!is_other && !alone.is_empty()), others + usize::from(is_other));
             if first.is_some() && values + others >= ENOUGH {
                 break;
             }
         }
-        first.filter(|_| !before.is_empty() || values >= others)
+        first.filter(|_| !before.is_empty() || values > others)
     }
+}
+
+/// Whether a cell is an amount such as `$12.50`, `7%` or `3 kg`.
+fn has_unit(cell: &[u8]) -> bool {
+    let Ok(cell) = str::from_utf8(cell) else { return false };
+    let bare = cell.trim_matches(['$', '€', '£', '¥', '%', ' ']);
+    let bare = bare.split_once(' ').filter(|(_, unit)| unit.chars().count() <= 3).map_or(bare, |(amount, _)| amount);
+    number::float(bare.replace(',', "").as_bytes()).is_some()
 }
 
 fn thousands_mark(cell: &[u8]) -> Option<char> {

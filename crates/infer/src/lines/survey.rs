@@ -7,7 +7,9 @@ use super::{Chunk, Cutting, Grid, Outline, Run, unquote};
 use crate::Guess;
 
 /// A file up to this size is surveyed whole, and a larger one this far.
-const SAMPLE_BYTES: u64 = 1 << 20;
+const SAMPLE_BYTES: usize = 1 << 20;
+/// A very wide table needs more, to show a hundred rows or so.
+const SAMPLE_BYTES_PER_COLUMN: usize = 1 << 10;
 /// Text, its grid and its arrays fit a core's cache together.
 const CHUNK_BYTES: u64 = 128 << 10;
 
@@ -41,7 +43,7 @@ impl Survey {
         if columns == 0 {
             return Ok(sample);
         }
-        let mut size = SAMPLE_BYTES as usize;
+        let mut size = (columns * SAMPLE_BYTES_PER_COLUMN).clamp(SAMPLE_BYTES, 16 * SAMPLE_BYTES);
         let (head, is_whole) = loop {
             let (head, is_whole) = file.text_at(outline.start, size)?;
             match if is_whole { head.len() } else { outline.splitter.whole(&head) } {

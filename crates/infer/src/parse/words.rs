@@ -1,28 +1,92 @@
-//! Short numbers, eight digits at a time in one 64-bit word, with no branch on their length.
+//! Short numbers, eight digits at a time in one 64-bit word.
 //!
-//! Each function reads past the cell into the text around it. `None` only means "ask the plain parser".
+//! A cell is its length, its first eight bytes and its last eight, which may reach into the text around it.
+//! No step branches, so a loop over many cells becomes vector code. Declining only means "ask the plain parser".
 
 use std::ops::Range;
 
+use multiversion::multiversion;
+
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+const MINUS: u64 = (b'-' ^ b'0') as u64;
+/// No short integer or decimal has these bits.
+const DECLINED: u64 = 1 << 63 | 1;
 
-/// The sign, 16 digits and the decimal mark all lie within this many bytes.
-const REACH: usize = 24;
+/// The cells that are parsed at once.
+pub(crate) const LANES: usize = 64;
 
-/// Whether there is a minus sign, the bytes that follow it, and how many of those are the cell's.
-#[inline(always)]
-fn after_sign(text: &[u8], cell: Range<usize>) -> Option<(bool, &[u8], usize)> {
-    let near: &[u8; REACH] = text.get(cell.start..)?.first_chunk()?;
-    let negative = near[0] == b'-';
-    let sign = usize::from(negative);
-    Some((negative, &near[sign..sign + REACH - 1], cell.end.wrapping_sub(cell.start + sign)))
+/// Up to [`LANES`] cells.
+pub(crate) struct Words {
+    heads: [u64; LANES],
+    tails: [u64; LANES],
+    lengths: [u64; LANES],
 }
 
-/// Eight bytes with digits turned into the numbers 0 to 9, the first in the lowest byte.
+impl Words {
+    pub fn new() -> Self {
+        Self { heads: [0; LANES], tails: [0; LANES], lengths: [0; LANES] }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, lane: usize, text: &[u8], cell: Range<usize>) {
+        (self.heads[lane], self.tails[lane]) = ends_of(text, &cell).unwrap_or((0, 0));
+        self.lengths[lane] = cell.end.wrapping_sub(cell.start) as u64;
+    }
+
+    /// Writes each cell's bits: an integer, or with a decimal `mark` a float. Returns the mask of the cells that it
+    /// declined and that of the empty ones, which are among those.
+    pub fn parse(&self, mark: Option<u8>, bits: &mut [i64; LANES]) -> (u64, u64) {
+        parse_lanes(self, mark, bits)
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl", "x86_64+avx2+bmi2"))]
+fn parse_lanes(words: &Words, mark: Option<u8>, bits: &mut [i64; LANES]) -> (u64, u64) {
+    let cells = bits.iter_mut().zip(&words.lengths).zip(words.heads.iter().zip(&words.tails));
+    match mark {
+        None => {
+            for ((bits, length), (head, tail)) in cells {
+                *bits = integer_bits(*head, *tail, *length) as i64;
+            }
+        }
+        Some(mark) => {
+            for ((bits, length), (head, tail)) in cells {
+                *bits = decimal_bits(*head, *tail, *length, mark) as i64;
+            }
+        }
+    }
+    let (mut declined, mut empty) = (0, 0);
+    for (lane, (bits, length)) in bits.iter().zip(&words.lengths).enumerate() {
+        declined |= u64::from(*bits as u64 == DECLINED) << lane;
+        empty |= u64::from(*length == 0) << lane;
+    }
+    (declined, empty)
+}
+
+/// The eight bytes that a cell starts with and those that it ends with, the first in the lowest byte.
 #[inline(always)]
-fn digits_at(bytes: &[u8], at: usize) -> u64 {
-    bytes[at..].first_chunk().map_or(u64::MAX, |word| u64::from_le_bytes(*word)) ^ ZEROS
+fn ends_of(text: &[u8], cell: &Range<usize>) -> Option<(u64, u64)> {
+    let last_word = text.len().checked_sub(8)?;
+    let word = |at: usize| (at <= last_word).then(|| text[at..].first_chunk().copied().map(u64::from_le_bytes))?;
+    Some((word(cell.start)?, word(cell.end.wrapping_sub(8))?))
+}
+
+/// 1 for a minus sign, and the bytes after it with digits turned into the numbers 0 to 9.
+#[inline(always)]
+fn after_sign(head: u64) -> (u64, u64) {
+    let negative = u64::from((head ^ ZEROS) & 0xff == MINUS);
+    (negative, (head >> (8 * negative)) ^ ZEROS)
+}
+
+/// The word moved up by some bytes. Eight or more leave nothing.
+#[inline(always)]
+fn up(word: u64, bytes: u64) -> u64 {
+    if bytes < 8 { word << (8 * bytes) } else { 0 }
+}
+
+#[inline(always)]
+fn down(word: u64, bytes: u64) -> u64 {
+    if bytes < 8 { word >> (8 * bytes) } else { 0 }
 }
 
 /// The top bit of the first byte that is no digit, and maybe of later ones.
@@ -39,45 +103,45 @@ fn value_of(digits: u64) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
-/// An integer of up to 16 digits, with no leading zero.
+/// An integer of up to 15 digits, with no leading zero.
 #[inline(always)]
-pub(crate) fn integer(text: &[u8], cell: Range<usize>) -> Option<i64> {
-    let (negative, bytes, length) = after_sign(text, cell)?;
-    let first = digits_at(bytes, 0);
-    let (size, stray) = match length {
-        1..=8 => {
-            let digits = first << (64 - 8 * length);
-            (value_of(digits), strays(digits))
-        }
-        9..=16 => {
-            let rest = digits_at(bytes, 8) << (128 - 8 * length);
-            (value_of(first) * POWERS[length - 8] + value_of(rest), strays(first) | strays(rest))
-        }
-        _ => return None,
-    };
-    let leading_zero = (first & 0xff == 0) & (length > 1);
-    (stray | u64::from(leading_zero) == 0).then(|| if negative { -(size as i64) } else { size as i64 })
+fn integer_bits(head: u64, tail: u64, length: u64) -> u64 {
+    let (negative, first) = after_sign(head);
+    let digits = length.wrapping_sub(negative);
+    let (high, low) = (up(first, 16u64.wrapping_sub(digits)), (tail ^ ZEROS) & !down(!0, digits));
+    let size = value_of(high) * 100_000_000 + value_of(low);
+    let is_wrong =
+        (digits.wrapping_sub(1) >= 15) | ((first & 0xff == 0) & (digits > 1)) | (strays(high) | strays(low) != 0);
+    if is_wrong { DECLINED } else { (size ^ negative.wrapping_neg()).wrapping_add(negative) }
 }
 
-/// A number with up to 7 digits before the mark, with no leading zero, and up to 8 after it.
+/// A number with up to 7 characters before the mark, with no leading zero, and up to 8 after it.
 ///
 /// Those are at most 15 digits, so they and 10^8 are exact floats, and their quotient is rounded correctly.
 #[inline(always)]
+fn decimal_bits(head: u64, tail: u64, length: u64, mark: u8) -> u64 {
+    let (negative, first) = after_sign(head);
+    let length = length.wrapping_sub(negative);
+    let before = (u64::from(strays(first).trailing_zeros()) / 8).min(length);
+    let after = (length - before).saturating_sub(1);
+    let (whole, fraction) = (up(first, 8 - before), down(tail ^ ZEROS, 8u64.wrapping_sub(after)));
+    let size = (value_of(whole) * 100_000_000 + value_of(fraction)) as i64 as f64 / 1e8;
+    let lacks_mark = (before < length) & (down(first, before) & 0xff != u64::from(mark ^ b'0'));
+    let is_long = (before.wrapping_sub(1) >= 7) | (after > 8);
+    let is_wrong = is_long | lacks_mark | ((first & 0xff == 0) & (before > 1)) | (strays(fraction) != 0);
+    if is_wrong { DECLINED } else { size.to_bits() | negative << 63 }
+}
+
+#[inline(always)]
+pub(crate) fn integer(text: &[u8], cell: Range<usize>) -> Option<i64> {
+    let (head, tail) = ends_of(text, &cell)?;
+    Some(integer_bits(head, tail, cell.len() as u64)).filter(|bits| *bits != DECLINED).map(|bits| bits as i64)
+}
+
+#[inline(always)]
 pub(crate) fn decimal(text: &[u8], cell: Range<usize>, mark: u8) -> Option<f64> {
-    const LOW_BYTES: [u64; 9] = [0, !0 >> 56, !0 >> 48, !0 >> 40, !0 >> 32, !0 >> 24, !0 >> 16, !0 >> 8, !0];
-    let (negative, bytes, length) = after_sign(text, cell)?;
-    let first = digits_at(bytes, 0);
-    let before = (strays(first).trailing_zeros() as usize / 8).min(length);
-    if !(1..=7).contains(&before) {
-        return None;
-    }
-    let fraction = digits_at(bytes, before + 1) & LOW_BYTES.get((length - before).saturating_sub(1))?;
-    let wrong = ((bytes[before] != mark) & (before < length)) | ((first & 0xff == 0) & (before > 1));
-    if strays(fraction) | u64::from(wrong) != 0 {
-        return None;
-    }
-    let scaled = value_of(first << (64 - 8 * before)) * POWERS[8] + value_of(fraction);
-    Some(f64::from_bits((scaled as i64 as f64 / 1e8).to_bits() | u64::from(negative) << 63))
+    let (head, tail) = ends_of(text, &cell)?;
+    Some(decimal_bits(head, tail, cell.len() as u64, mark)).filter(|bits| *bits != DECLINED).map(f64::from_bits)
 }
 
 /// `true` or `false` in any case.
@@ -93,30 +157,36 @@ pub(crate) fn boolean(text: &[u8], cell: Range<usize>) -> Option<bool> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::number;
+    use super::*;
+    use crate::parse::number;
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 3000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn a_fast_answer_is_the_plain_one(cell in "-?[0-9]{0,10}[.:/é ]?[0-9]{0,9}", after in "[-,.0-9]{24}") {
-            let text = [cell.as_bytes(), after.as_bytes()].concat();
-            let (span, cell) = (0..cell.len(), cell.as_bytes());
-            if let Some(fast) = super::integer(&text, span.clone()) {
-                prop_assert_eq!((Some(fast.into()), false), (number::integer(cell), number::is_code(cell)));
-            }
-            if let Some(fast) = super::decimal(&text, span, b'.') {
-                prop_assert_eq!(Some(fast.to_bits()), number::float(cell).map(f64::to_bits));
-                prop_assert!(!number::is_code(cell));
+        fn a_fast_answer_is_the_plain_one(cell in "-?[0-9]{0,10}[.:/é ]?[0-9]{0,9}", around in "[-,.0-9]{8}", lane in 0..LANES) {
+            let text = [&*around, &cell, &around].concat().into_bytes();
+            let (span, cell) = (8..8 + cell.len(), cell.as_bytes());
+            let (whole, float) = (integer(&text, span.clone()), decimal(&text, span.clone(), b'.').map(f64::to_bits));
+            prop_assert!(whole.is_none_or(|fast| number::integer(cell) == Some(fast.into())));
+            prop_assert!(float.is_none() || float == number::float(cell).map(f64::to_bits));
+            prop_assert!(!number::is_code(cell) || (whole, float) == (None, None));
+
+            let (mut words, mut bits) = (Words::new(), [0; LANES]);
+            words.set(lane, &text, span);
+            for (mark, alone) in [(None, whole), (Some(b'.'), float.map(|bits| bits as i64))] {
+                let (declined, empty) = words.parse(mark, &mut bits);
+                prop_assert_eq!((declined >> lane & 1 == 0).then_some(bits[lane]), alone);
+                prop_assert_eq!(empty >> lane & 1 == 1, cell.is_empty());
             }
         }
 
         #[test]
-        fn usual_numbers_take_the_fast_path(whole in "-?(0|[1-9][0-9]{0,6})", fraction in "(\\.[0-9]{1,8})?") {
-            let text = format!("{whole}{fraction},{:24}", "");
-            prop_assert_eq!(super::integer(text.as_bytes(), 0..whole.len()), whole.parse().ok());
-            let length = whole.len() + fraction.len();
-            prop_assert_eq!(super::decimal(text.as_bytes(), 0..length, b'.'), text[..length].parse().ok());
+        fn usual_numbers_take_the_fast_path(whole in "-?(0|[1-9][0-9]{0,5})", fraction in "(\\.[0-9]{1,8})?") {
+            let text = format!("1234567,{whole}{fraction},1234567");
+            prop_assert_eq!(integer(text.as_bytes(), 8..8 + whole.len()), whole.parse().ok());
+            let span = 8..text.len() - 8;
+            prop_assert_eq!(decimal(text.as_bytes(), span.clone(), b'.'), text[span].parse().ok());
         }
     }
 }
