@@ -80,6 +80,8 @@ Examples:
         target: String,
         #[command(flatten)]
         reading: Reading,
+        #[command(flatten)]
+        writing: Writing,
     },
     /// Read, set or remove attributes
     #[command(subcommand, after_help = ATTR_EXAMPLES)]
@@ -169,14 +171,14 @@ impl Command {
                     context,
                 )?;
             }
-            Self::Put { input, target, mut reading } => {
+            Self::Put { input, target, mut reading, writing } => {
                 let (group, names, slice) =
                     (reading.group.take(), std::mem::take(&mut reading.vars), reading.slice.take());
                 let variable = (!names.is_empty())
                     .then(|| tabgrid::core::join_path(group.as_deref().unwrap_or_default(), &names.join(",")));
                 let region = tabgrid::put(
                     &reading.query(&[input])?,
-                    &Target::new(&target),
+                    &writing.target(&target)?,
                     variable.as_deref(),
                     slice.as_deref(),
                     context,

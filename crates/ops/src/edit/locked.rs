@@ -62,7 +62,7 @@ impl<'a> Locked<'a> {
         )?;
         let format = dataset.format.ok_or_else(|| Error::usage("its format is unknown"))?;
         let holds = format.writer_with(&dataset.flavour)?.1;
-        target.options.check(format.name, format.write_options)?;
+        target.options.check(format.name, &[format.read_options, format.write_options].concat())?;
         Ok(Self { dataset, format, holds, target, context, options, lock })
     }
 
@@ -117,6 +117,11 @@ impl<'a> Locked<'a> {
         self.context.note(format!("{} could not take this change in place, so it was rewritten", self.dataset.name));
         Ok(())
     }
+}
+
+/// Those of the `options` that say how to read `format`.
+pub(super) fn reading_options(format: &Registration, options: &Options) -> Options {
+    options.iter().filter(|(key, _)| format.read_options.iter().any(|(own, _)| own == key)).collect()
 }
 
 fn is_text(format: &Registration) -> bool {

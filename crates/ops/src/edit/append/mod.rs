@@ -17,7 +17,7 @@ use tabgrid_core::{Context, Error, Options, Registration, Result, ResultExt};
 use tabgrid_engine::{Dataset, InMemory, OpenFile, Query, Target, View, format_of_name, named_format};
 
 use super::define::{below, define_in};
-use super::locked::{Locked, lock};
+use super::locked::{Locked, lock, reading_options};
 
 /// What to do with a new row whose key the target already has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,7 +114,7 @@ fn target_options(format: &Registration, query: &Query, input: &Dataset, target:
     let accepts = |key: &str| format.read_options.iter().any(|(own, _)| *own == key);
     let same_format = input.format.is_some_and(|own| own.name == format.name);
     let of_input = query.options.iter().filter(|(key, _)| same_format && !["skip", "offset"].contains(key));
-    let mut options: Options = of_input.chain(target.options.iter()).filter(|(key, _)| accepts(key)).collect();
+    let mut options = reading_options(format, &of_input.chain(target.options.iter()).collect());
     if let Some(array) = input.tree().variables.first().filter(|_| accepts("dtype") && accepts("shape")) {
         let sizes = array.shape().into_iter().skip(1).map(|size| format!("x{size}"));
         options.set("shape", format!("-1{}", sizes.collect::<String>()));
