@@ -10,11 +10,13 @@ mod pairs;
 mod refusals;
 mod round_trips;
 mod samples;
+mod shown;
 
 pub use edits::{appends_are_transactions, attribute_edits_are_transactions, region_writes_are_transactions};
 pub use pairs::{Outcome, convert_pair};
 pub use refusals::{cut_files_are_reported, every_type_is_kept_or_refused, what_it_cannot_hold_is_refused};
 pub use round_trips::{codecs_and_selections_work, values_come_back};
+pub use shown::shown;
 
 /// Defines the conformance tests of the writable format with this name.
 #[macro_export]
