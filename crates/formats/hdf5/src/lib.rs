@@ -63,3 +63,6 @@ inventory::submit! {
         .writer(write::create, HOLDS)
         .editor(write::edit)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("hdf5");

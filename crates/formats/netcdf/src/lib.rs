@@ -52,3 +52,6 @@ inventory::submit! {
         .narrow(kind::narrow)
         .editor(dispatch::edit)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("netcdf");
