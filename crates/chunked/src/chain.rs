@@ -44,7 +44,10 @@ impl Chain {
             [Filter::Shuffle { width }, rest @ ..] => {
                 let mut planes = Scratch::new(input.len());
                 codec::shuffle(input, *width, &mut planes);
-                Self::encode_with(rest, &planes)
+                match rest {
+                    [Filter::Zlib { level }] => codec::zlib_encode_planes(&planes, *width, *level),
+                    _ => Self::encode_with(rest, &planes),
+                }
             }
             [first, rest @ ..] => Self::encode_with(rest, &first.encode(input)?),
         }

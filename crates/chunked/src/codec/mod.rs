@@ -7,7 +7,9 @@ mod bitshuffle;
 mod blosc;
 mod compress;
 mod fletcher32;
+mod huffman;
 mod lz4;
+mod planes;
 mod rice;
 mod shuffle;
 mod szip;
@@ -23,6 +25,7 @@ pub use compress::{
 pub use fletcher32::{fletcher32, strip_fletcher32};
 pub use lz4::{lz4_block_decode, lz4_block_encode};
 pub(crate) use lz4::{lz4_hdf5_decode, lz4_hdf5_encode};
+pub(crate) use planes::zlib_encode_planes;
 pub use shuffle::{shuffle, unshuffle};
 pub use szip::Szip;
 use tabgrid_core::{Error, Result, limits};
