@@ -146,10 +146,11 @@ impl Fit<'_> {
     pub(super) fn check_ranks(&self, tree: &Group) -> Result<()> {
         let (least, most) = self.holds.ranks;
         let all = tree.all_variables();
-        match all
-            .iter()
-            .find(|(_, it)| self.holds.feed == Feed::Regions && !(least..=most).contains(&it.dimensions.len()))
-        {
+        // Beside an array, its coordinates and scalars need not have its rank.
+        let describes =
+            |it: &Variable| all.len() > 1 && (it.is_coordinate() || it.dimensions.is_empty() || is_brought(it));
+        let fits = |it: &Variable| (least..=most).contains(&it.dimensions.len()) || describes(it);
+        match all.iter().find(|(_, it)| self.holds.feed == Feed::Regions && !fits(it)) {
             Some((path, variable)) => {
                 let cause = format!(
                     "it has {} dimensions, and {} holds {least} to {most}",
