@@ -32,3 +32,6 @@ inventory::submit! {
         .write_options(&[("kind", "file, or stream (the default for .arrows and standard output)")])
         .editor(edit::begin)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("arrow");

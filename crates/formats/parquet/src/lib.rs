@@ -40,3 +40,6 @@ inventory::submit! {
         .writer(write::create, HOLDS)
         .editor(edit::begin)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("parquet");

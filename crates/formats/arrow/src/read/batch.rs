@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Fields, Schema, UnionMode};
 use arrow::ipc::{self, BodyCompression, BodyCompressionArgs, FieldNode, MetadataVersion, RecordBatchArgs};
 use flatbuffers::FlatBufferBuilder;
 use tabgrid_core::values::nested::{children, leaves};
-use tabgrid_core::{Blob, Error, Result, limits};
+use tabgrid_core::{Blob, Error, Picks, Result, limits};
 
 use super::Dictionaries;
 use crate::index::Message;
@@ -22,9 +22,7 @@ const ALIGNMENT: usize = 64;
 pub struct Selection {
     pub file: Arc<dyn Blob>,
     all: Fields,
-    asked: Vec<usize>,
-    /// Ascending, without repeats.
-    distinct: Vec<usize>,
+    pub picks: Picks,
     /// One per distinct column.
     pub fields: Fields,
 }
@@ -81,17 +79,9 @@ impl Reach {
 }
 
 impl Selection {
-    pub fn new(file: Arc<dyn Blob>, schema: &Schema, asked: Vec<usize>) -> Self {
-        let mut distinct = asked.clone();
-        distinct.sort_unstable();
-        distinct.dedup();
-        let fields = distinct.iter().map(|column| schema.fields()[*column].clone()).collect();
-        Self { file, all: schema.fields().clone(), asked, distinct, fields }
-    }
-
-    /// The columns in the order asked for, from one per distinct column.
-    pub fn as_asked<T: Clone>(&self, columns: &[T]) -> Vec<T> {
-        self.asked.iter().map(|column| columns[self.distinct.partition_point(|other| other < column)].clone()).collect()
+    pub fn new(file: Arc<dyn Blob>, schema: &Schema, picks: Picks) -> Self {
+        let fields = picks.distinct.iter().map(|column| schema.fields()[*column].clone()).collect();
+        Self { file, all: schema.fields().clone(), picks, fields }
     }
 
     pub fn locate(&self, message: &Message) -> Result<Layout> {
@@ -107,7 +97,7 @@ impl Selection {
         for (column, field) in self.all.iter().enumerate() {
             let from = reach;
             reach.pass(field.data_type(), &variadic, message.header().version());
-            if self.distinct.binary_search(&column).is_ok() {
+            if self.picks.distinct.binary_search(&column).is_ok() {
                 layout.nodes.extend(nodes.get(from.nodes..reach.nodes).ok_or_else(incomplete)?);
                 layout.buffers.extend_from_slice(buffers.get(from.buffers..reach.buffers).ok_or_else(incomplete)?);
                 layout.variadic.extend(variadic.get(from.variadic..reach.variadic).ok_or_else(incomplete)?);

@@ -8,9 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::ipc::CompressionType;
-use tabgrid_core::{
-    Blob, Codec, Error, Group, Input, Part, Parts, ReadOptions, Result, RowGroup, Scan, Source, batch_of,
-};
+use tabgrid_core::{Blob, Codec, Error, Group, Input, Part, Parts, Picks, ReadOptions, Result, RowGroup, Scan, Source};
 
 use crate::index::{Index, Message};
 use batch::Selection;
@@ -58,15 +56,10 @@ impl Source for Reader {
     }
 
     fn scan(&self, _group: &str, scan: &Scan) -> Result<Parts> {
-        let columns = scan
-            .columns
-            .iter()
-            .map(|column| column.position().ok_or_else(|| Error::usage("Arrow holds no text as typed")));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        let value_bytes = columns.iter().map(|column| self.tree.variables[*column].value_bytes()).sum();
+        let picks = Picks::new(scan, &self.tree)?;
+        let value_bytes = picks.distinct.iter().map(|column| self.tree.variables[*column].value_bytes()).sum();
         let request = Arc::new(Request {
-            selection: Selection::new(self.file.clone(), &self.index.schema, columns),
-            schema: scan.schema(&self.tree),
+            selection: Selection::new(self.file.clone(), &self.index.schema, picks),
             part_bytes: scan.part_bytes,
             value_bytes,
             all_rows: self.tree.rows().unwrap_or(0),
@@ -89,7 +82,7 @@ impl Source for Reader {
 /// What the parts of a scan share.
 struct Request {
     selection: Selection,
-    schema: arrow::datatypes::SchemaRef,
+
     part_bytes: u64,
     /// A guess at the decoded size of one row.
     value_bytes: u64,
@@ -124,7 +117,7 @@ impl Request {
                         Some(whole) => RecordBatch::slice(whole, start, rows.len()).columns().to_vec(),
                         None => rows::read(&request.selection, &layout, &dictionaries, &rows).map_err(place)?,
                     };
-                    batch_of(&request.schema, request.selection.as_asked(&columns), rows.len())
+                    request.selection.picks.batch(&columns, rows.len())
                 })))
             });
             part.with_rows(count).with_share(count, self.all_rows).in_row_group(group)

@@ -9,13 +9,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::SchemaRef;
+
 use parking_lot::Mutex;
 use parquet::basic::Type;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::values::nested;
-use tabgrid_core::{Batches, Bytes, Column, Error, Group, Part, Parts, Result, ResultExt, Scan, batch_of};
+use tabgrid_core::{Batches, Bytes, Error, Group, Part, Parts, Picks, Result, ResultExt, Scan};
 
 use super::flat::{FlatColumn, values_for};
 use super::library::LibraryColumns;
@@ -28,36 +28,19 @@ const BATCH_ROWS: (u64, u64) = (256, 16_384);
 pub struct StoredRows {
     pub file: Arc<File>,
     pub group: usize,
-    pub columns: Arc<[usize]>,
+    pub picks: Arc<Picks>,
 }
 
 /// What the parts of a scan share.
 struct Request {
     file: Arc<File>,
-    schema: SchemaRef,
-    /// As asked for.
-    columns: Arc<[usize]>,
-    /// Ascending, without repeats.
-    distinct: Vec<usize>,
+    picks: Arc<Picks>,
     part_bytes: u64,
 }
 
 pub fn parts(file: &Arc<File>, tree: &Group, scan: &Scan) -> Result<Parts> {
-    let position = |column: &Column| match column {
-        Column::Value(position) => Ok(*position),
-        _ => Err(Error::usage("Parquet holds no text as typed")),
-    };
-    let columns: Arc<[usize]> = scan.columns.iter().map(position).collect::<Result<_>>()?;
-    let mut distinct = columns.to_vec();
-    distinct.sort_unstable();
-    distinct.dedup();
-    let request = Arc::new(Request {
-        file: file.clone(),
-        schema: scan.schema(tree),
-        columns,
-        distinct,
-        part_bytes: scan.part_bytes,
-    });
+    let request =
+        Arc::new(Request { file: file.clone(), picks: Arc::new(Picks::new(scan, tree)?), part_bytes: scan.part_bytes });
     let all_rows = file.rows();
     Ok(Box::new((0..file.metadata.num_row_groups()).flat_map(move |group| cut(&request, group, all_rows)).map(Ok)))
 }
@@ -86,7 +69,7 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
         let mut part = Part::new(count.saturating_mul(row_bytes), move || scan.decode(range));
         if count == rows {
             part.stored =
-                Some(Arc::new(StoredRows { file: request.file.clone(), group, columns: request.columns.clone() }));
+                Some(Arc::new(StoredRows { file: request.file.clone(), group, picks: request.picks.clone() }));
         }
         part.with_rows(count).with_share(count, all_rows).in_row_group(group)
     })
@@ -114,7 +97,7 @@ fn decoded_bytes(chunk: &ColumnChunkMetaData) -> u64 {
 
 impl Request {
     fn leaves(&self) -> impl Iterator<Item = usize> {
-        self.distinct.iter().flat_map(|column| self.file.columns.leaves[*column].clone())
+        self.picks.distinct.iter().flat_map(|column| self.file.columns.leaves[*column].clone())
     }
 }
 
@@ -190,7 +173,7 @@ impl GroupScan {
 
     /// A cursor whose flat columns are at the first row, and whose others are at `row`.
     fn open(&self, row: usize) -> Result<Cursor> {
-        let (Request { file, distinct, .. }, metadata) = (&*self.request, self.metadata());
+        let (Request { file, picks, .. }, metadata) = (&*self.request, self.metadata());
         let (fetched, fetch) = self.prefetch()?;
         let open = |leaf: usize| {
             pages::open(
@@ -202,7 +185,7 @@ impl GroupScan {
             )
         };
         let (mut flat, mut others) = (Vec::new(), Vec::new());
-        for &column in distinct {
+        for &column in &picks.distinct {
             let data_type = file.columns.decoded[column].data_type();
             let decoder = file
                 .columns
@@ -236,7 +219,7 @@ impl GroupScan {
     }
 
     fn next_batch(&self, cursor: &mut Cursor) -> Result<RecordBatch> {
-        let Request { file, schema, columns, distinct, .. } = &*self.request;
+        let Request { file, picks, .. } = &*self.request;
         let rows = self.batch_rows.min(self.rows() - cursor.row);
         cursor.row += rows;
         let others = cursor.others.as_mut().map(|others| others.read(rows)).transpose();
@@ -253,8 +236,7 @@ impl GroupScan {
             };
             values.and_then(declared).map_err(|error| self.place(error)).in_variable(field.name())
         };
-        let arrays = cursor.flat.iter_mut().zip(distinct).map(&mut read).collect::<Result<Vec<_>>>()?;
-        let asked = columns.iter().map(|column| arrays[distinct.partition_point(|other| other < column)].clone());
-        batch_of(schema, asked.collect(), rows)
+        let arrays = cursor.flat.iter_mut().zip(&picks.distinct).map(&mut read).collect::<Result<Vec<_>>>()?;
+        picks.batch(&arrays, rows)
     }
 }

@@ -11,6 +11,8 @@ use tabgrid_core::Result;
 use crate::encoding::cut_short;
 
 const FIRST_SLOTS: usize = 1 << 8;
+/// Numbers looked up together.
+const RUN: usize = 512;
 /// The widest range of integers that is looked up by position.
 const WIDEST_RANGE: u64 = 1 << 18;
 
@@ -93,33 +95,37 @@ impl Numbers {
             }));
         }
         let hash = |value: &i64| mix(*value as u64 ^ seed, FACTOR);
-        for run in values.chunks(FIRST_SLOTS * 2) {
-            // With room for the whole run, the loop below never has to grow the table.
+        for run in values.chunks(RUN) {
+            // With room for the whole run, the loops below never have to grow the table.
             if self.slots.len() < slots_for(known.len()).max(known.len() + 2 * run.len()) {
-                self.slots = table(slots_for(known.len() + run.len()), known.iter().map(hash));
+                self.slots = table(slots_for(2 * known.len() + run.len()), known.iter().map(hash));
             }
-            let slots = &mut self.slots[..];
+            let (slots, start) = (&mut self.slots[..], keys.len());
             let mask = slots.len() - 1;
-            keys.extend(run.iter().map(|value| {
-                let mut at = hash(value);
-                loop {
-                    let slot = &mut slots[at & mask];
-                    if *slot == 0 {
-                        *slot = add(known, *value);
-                        return *slot - 1;
-                    }
-                    if known[*slot as usize - 1] == *value {
-                        return *slot - 1;
-                    }
-                    at += 1;
+            // Most values are in their first slot. Looking there takes no branch, so the cache misses overlap.
+            keys.extend(run.iter().map(|value| slots[hash(value) & mask].wrapping_sub(1)));
+            let (keys, mut missed, mut misses) = (&mut keys[start..], [0u16; RUN], 0);
+            for (position, (key, value)) in keys.iter().zip(run).enumerate() {
+                missed[misses % RUN] = position as u16;
+                let found = known.get((*key as usize).min(known.len().wrapping_sub(1)));
+                misses += usize::from((found != Some(value)) | (*key == u32::MAX));
+            }
+            for position in missed[..misses].iter().map(|position| usize::from(*position)) {
+                let (value, mut at) = (run[position], hash(&run[position]) & mask);
+                while slots[at] != 0 && known[slots[at] as usize - 1] != value {
+                    at = (at + 1) & mask;
                 }
-            }));
+                if slots[at] == 0 {
+                    slots[at] = add(known, value);
+                }
+                keys[position] = slots[at] - 1;
+            }
         }
     }
 }
 
 /// The first sixteen bytes of the value that takes the first `length` of `source`, padded with zeros.
-#[inline]
+#[inline(always)]
 pub fn head_of(source: &[u8], length: usize) -> u128 {
     static MASKS: [u128; 17] = {
         let (mut masks, mut length) = ([u128::MAX; 17], 0);
@@ -129,8 +135,11 @@ pub fn head_of(source: &[u8], length: usize) -> u128 {
         }
         masks
     };
-    let bytes =
-        source.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| source.get(at).copied().unwrap_or(0)));
+    #[cold]
+    fn padded(source: &[u8]) -> [u8; 16] {
+        std::array::from_fn(|at| source.get(at).copied().unwrap_or(0))
+    }
+    let bytes = source.first_chunk().copied().unwrap_or_else(|| padded(source));
     u128::from_le_bytes(bytes) & MASKS[length.min(16)]
 }
 
@@ -139,9 +148,13 @@ struct Entry {
     head: [u64; 2],
     start: u32,
     length: u32,
+    hash: u32,
 }
 
-/// A dictionary of byte strings. Its owner keeps it well below 4 GB.
+/// The size past which a dictionary of byte strings takes no more, since it has to fit one page.
+pub const MOST_BYTES: usize = 1 << 30;
+
+/// A dictionary of byte strings.
 pub struct Strings {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
@@ -183,14 +196,15 @@ impl Strings {
     }
 
     /// The key of the first `length` bytes of `source`.
-    #[inline]
+    #[inline(always)]
     pub fn key_of(&mut self, source: &[u8], length: usize) -> u32 {
         let (head, value) = (head_of(source, length), &source[..length]);
         let head = [head as u64, (head >> 64) as u64];
-        let mut at = self.hash(head, value);
+        let hash = self.hash(head, value);
+        let mut at = hash;
         loop {
             at &= self.slots.len() - 1;
-            let Some(key) = self.slots[at].checked_sub(1) else { return self.add(at, head, value) };
+            let Some(key) = self.slots[at].checked_sub(1) else { return self.add(at, hash as u32, head, value) };
             let entry = &self.entries[key as usize];
             let differs =
                 (entry.head[0] ^ head[0]) | (entry.head[1] ^ head[1]) | (u64::from(entry.length) ^ length as u64);
@@ -202,14 +216,13 @@ impl Strings {
     }
 
     #[inline(never)]
-    fn add(&mut self, slot: usize, head: [u64; 2], value: &[u8]) -> u32 {
-        self.entries.push(Entry { head, start: self.bytes.len() as u32, length: value.len() as u32 });
+    fn add(&mut self, slot: usize, hash: u32, head: [u64; 2], value: &[u8]) -> u32 {
+        self.entries.push(Entry { head, start: self.bytes.len() as u32, length: value.len() as u32, hash });
         self.bytes.extend_from_slice(value);
         let count = self.count();
         self.slots[slot] = count as u32;
         if self.slots.len() < slots_for(count) {
-            self.slots =
-                table(slots_for(2 * count), (0..count).map(|key| self.hash(self.entries[key].head, self.get(key))));
+            self.slots = table(slots_for(2 * count), self.entries.iter().map(|entry| entry.hash as usize));
         }
         count as u32 - 1
     }
@@ -226,8 +239,9 @@ impl Strings {
         Ok(())
     }
 
-    /// The first `count` labels as a dictionary page holds them.
-    pub fn to_plain(&self, count: usize, width: Option<usize>) -> Vec<u8> {
+    /// The number of labels, and their page: of numbers that have a `width`, or else of text.
+    pub fn to_page(&self, width: Option<usize>) -> (usize, Vec<u8>) {
+        let count = self.count();
         let mut plain = Vec::with_capacity(self.bytes.len() + 4 * count);
         for label in (0..count).map(|key| self.get(key)) {
             if width.is_none() {
@@ -235,6 +249,6 @@ impl Strings {
             }
             plain.extend_from_slice(label);
         }
-        plain
+        (count, plain)
     }
 }

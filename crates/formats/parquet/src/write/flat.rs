@@ -65,7 +65,7 @@ impl<'a> FlatColumn<'a> {
             (Type::BOOLEAN, _) => Values::Booleans,
             (_, width) if has_labels => Values::Labels(Labels::new(own.categories.clone().unwrap_or_default(), width)),
             (_, Some(width)) => Values::Numbers(NumberPages::new(width)),
-            (_, None) => Values::Text(TextPages::default()),
+            (_, None) => Values::Text(TextPages::new(own.is_keyed.clone())),
         };
         Some(Self {
             plan,
@@ -114,7 +114,7 @@ impl<'a> FlatColumn<'a> {
             let encoding = match &mut self.values {
                 Values::Booleans => write_booleans(&lowered()?, &mut self.bounds, &mut scratch.body),
                 Values::Numbers(pages) => pages.encode(&lowered()?, is_last, &mut self.bounds, scratch),
-                Values::Text(pages) => pages.encode(&lowered()?, is_last, &mut self.bounds, scratch),
+                Values::Text(pages) => pages.encode(&lowered()?, &mut self.bounds, scratch),
                 Values::Labels(labels) => {
                     pieces.iter().try_for_each(|piece| labels.keys_of(piece, &lower, &mut scratch.keys))?;
                     Encoding::RLE_DICTIONARY
@@ -145,10 +145,7 @@ impl<'a> FlatColumn<'a> {
             }
         }
         let finish = move || {
-            let of_labels = labels.map(|labels| {
-                let labels = labels.lock();
-                (labels.count(), labels.to_plain(labels.count(), width))
-            });
+            let of_labels = labels.map(|labels| labels.lock().to_page(width));
             if let Some((count, plain)) = of_labels.or(dictionary).filter(|_| pages.have(Encoding::RLE_DICTIONARY)) {
                 pages.add_dictionary(count, &plain)?;
             }
@@ -218,29 +215,5 @@ pub fn keep_valid<T: Copy, U: Copy + Default>(
             (count, word) = (count + (word & 1) as usize, word >> 1);
         }
         out.extend_from_slice(&kept[..count]);
-    }
-}
-
-/// Decides when a dictionary has stopped paying.
-#[derive(Default)]
-pub struct Trial {
-    /// The values in earlier pages that were given keys.
-    pub keyed: usize,
-}
-
-impl Trial {
-    /// Values between two looks at the dictionary.
-    pub const STEP: usize = 4096;
-
-    /// Whether to go on, when `done` of a page's `count` values have added `new` labels.
-    pub fn goes_on(&self, new: usize, done: usize, count: usize, is_last: bool) -> bool {
-        let share = new as f64 / done as f64;
-        if self.keyed > 0 {
-            return share < 0.7 || done < Self::STEP;
-        }
-        // Among `n` values drawn from `k`, about `n / 2k` repeat an earlier one. Later pages gain from the first one's labels.
-        let most_labels = if is_last { count as f64 } else { 2.5 * count as f64 };
-        let expected = most_labels * (1.0 - (-(done as f64) / most_labels).exp());
-        (new as f64) < expected + if done < count { 24.0 } else { 0.0 }
     }
 }

@@ -11,12 +11,12 @@ use parking_lot::Mutex;
 use tabgrid_core::{Error, Result};
 
 use super::bounds::Bounds;
-use super::dictionary::{Strings, head_of};
+use super::dictionary::{MOST_BYTES, Strings, head_of};
 use super::flat::keep_valid;
 
 /// Of a larger dictionary, each row group takes only the labels that it uses.
 const MOST_KEPT: usize = 1 << 16;
-const MOST_BYTES: usize = 1 << 30;
+
 const UNSEEN: u32 = u32::MAX;
 
 pub struct Labels {

@@ -52,6 +52,9 @@ impl<'a> LibraryColumns<'a> {
         for &column in &columns {
             for leaf in &schema.parquet.columns()[schema.leaves[column].clone()] {
                 properties = properties.set_column_compression(leaf.path().clone(), plan.each[column].compression);
+                if plan.each[column].is_keyed.get() == Some(&false) {
+                    properties = properties.set_column_dictionary_enabled(leaf.path().clone(), false);
+                }
             }
             let decoded = &schema.decoded[column];
             let lowered = lowered(plan, column, &new_empty_array(decoded.data_type()))?;

@@ -12,6 +12,7 @@ mod physical;
 pub mod plan;
 mod row_group;
 mod text;
+mod trial;
 
 use std::any::Any;
 use std::sync::Arc;

@@ -8,7 +8,8 @@ use parquet::basic::Encoding;
 
 use super::bounds::Bounds;
 use super::dictionary::Numbers;
-use super::flat::{Scratch, Trial, keep_valid};
+use super::flat::{Scratch, keep_valid};
+use super::trial::{MOST_PAYING, STEP, suggests_few};
 use crate::encoding::{bits, delta};
 
 const MOST_LABELS: usize = 1 << 19;
@@ -16,13 +17,13 @@ const MOST_LABELS: usize = 1 << 19;
 pub struct NumberPages {
     width: usize,
     dictionary: Numbers,
-    /// `None` once the dictionary is closed, since its pages must come first.
-    trial: Option<Trial>,
+    /// A closed dictionary stays closed, since its pages must come first.
+    is_open: bool,
 }
 
 impl NumberPages {
     pub fn new(width: usize) -> Self {
-        Self { width, dictionary: Numbers::default(), trial: Some(Trial::default()) }
+        Self { width, dictionary: Numbers::default(), is_open: true }
     }
 
     /// Appends the page's values to the body, or leaves their keys.
@@ -52,14 +53,16 @@ impl NumberPages {
             body.truncate(if is_written { body.len() } else { start });
             is_written
         };
-        if self.trial.as_ref().is_some_and(|trial| trial.keyed == 0)
+        if self.is_open
+            && self.dictionary.values.is_empty()
             && spread.is_some_and(|spread| are_ordered(values, spread))
             && write_deltas(body)
         {
-            self.trial = None;
+            self.is_open = false;
             return Encoding::DELTA_BINARY_PACKED;
         }
-        if self.find_keys(values, range, is_last, keys) {
+        self.is_open = self.is_open && self.find_keys(values, range, is_last, keys);
+        if self.is_open {
             return Encoding::RLE_DICTIONARY;
         }
         if write_deltas(body) {
@@ -70,25 +73,25 @@ impl NumberPages {
     }
 
     fn find_keys(&mut self, values: &[i64], range: Option<(i64, i64)>, is_last: bool, keys: &mut Vec<u32>) -> bool {
-        let Some(mut trial) = self.trial.take() else { return false };
         let (before, dictionary) = (self.dictionary.values.len(), &mut self.dictionary);
         if !values.is_empty() {
             dictionary.expect(range, values.len());
         }
         // Differences cost a narrow integer hardly more than a key, so its labels must pay within one page.
-        let is_last = is_last || range.is_some_and(|(least, most)| most.abs_diff(least) < 1 << 20);
-        for run in values.chunks(Trial::STEP) {
+        let is_narrow = range.is_some_and(|(least, most)| most.abs_diff(least) < 1 << 20);
+        let most = if is_last || is_narrow { values.len() } else { MOST_PAYING };
+        for run in values.chunks(STEP) {
             dictionary.keys_of(run, keys);
-            let labels = dictionary.values.len();
-            if labels > MOST_LABELS || !trial.goes_on(labels - before, keys.len(), values.len(), is_last) {
+            let (new, done) = (dictionary.values.len() - before, keys.len());
+            let pays =
+                if before < STEP { suggests_few(new, done, values.len(), most) } else { new < STEP.max(done * 7 / 8) };
+            if !pays || dictionary.values.len() > MOST_LABELS {
                 let mut values = std::mem::take(dictionary).values;
                 values.truncate(before);
                 dictionary.values = values;
                 return false;
             }
         }
-        trial.keyed += values.len();
-        self.trial = Some(trial);
         true
     }
 

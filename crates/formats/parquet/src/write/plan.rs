@@ -1,13 +1,14 @@
 //! How each column of a file is written, settled before its first new row group.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 use parking_lot::Mutex;
-use parquet::basic::{Compression, Type};
+use parquet::basic::{Compression, Encoding, PageType, Type};
 use parquet::column::page::Page;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
 use tabgrid_core::{Bytes, Codec, Result, WriteOptions};
 
@@ -34,6 +35,8 @@ pub struct ColumnPlan {
     /// The labels of a pandas category, which only ever grow. fastparquet reads the keys of every row group
     /// against the dictionary of the last.
     pub categories: Option<Arc<Mutex<Strings>>>,
+    /// Whether its text has a dictionary. That is the same in every row group.
+    pub is_keyed: Arc<OnceLock<bool>>,
     /// The most labels in any one dictionary so far.
     pub labels: AtomicUsize,
 }
@@ -62,6 +65,7 @@ impl Plan {
                 compression,
                 flat,
                 categories: is_category.then(Arc::default),
+                is_keyed: Arc::default(),
                 labels: AtomicUsize::new(0),
             })
         };
@@ -74,6 +78,7 @@ impl Plan {
         self.for_fastparquet = file.written_by("fastparquet");
         let Some(last) = file.metadata.row_groups().last() else { return Ok(()) };
         for (plan, leaves) in self.each.iter().zip(&file.columns.leaves) {
+            plan.is_keyed.get_or_init(|| keyed(last.column(leaves.start)) != Some(false));
             let (Some(categories), Some(leaf)) = (&plan.categories, &plan.flat) else { continue };
             let mut pages = pages::open(
                 &file.blob,
@@ -109,6 +114,15 @@ impl Plan {
             footer.set(pandas::KEY, described);
         }
     }
+}
+
+/// Whether all of a chunk's data pages hold keys, or none does; `None` if some do.
+pub fn keyed(chunk: &ColumnChunkMetaData) -> Option<bool> {
+    let is_keys = |encoding| matches!(encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY);
+    let mut pages = chunk.page_encoding_stats().into_iter().flatten();
+    let has_values = pages.any(|pages| pages.page_type != PageType::DICTIONARY_PAGE && !is_keys(pages.encoding));
+    let has_keys = chunk.encodings().any(is_keys);
+    (!(has_keys && has_values)).then_some(has_keys)
 }
 
 /// The field, with wider keys if it is a dictionary whose keys cannot count `labels` labels.

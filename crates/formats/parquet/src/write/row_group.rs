@@ -4,7 +4,7 @@
 //! is in cache, and nothing but encoded bytes stays behind.
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type};
 use parquet::schema::types::ColumnDescriptor;
 use tabgrid_core::values::batch_bytes;
 use tabgrid_core::{Batches, Error, Result, ResultExt};
@@ -13,10 +13,10 @@ use super::chunk::{Chunk, Pending};
 use super::flat::FlatColumn;
 use super::library::LibraryColumns;
 use super::page::compression_of;
-use super::plan::Plan;
+use super::plan::{Plan, keyed};
 use crate::read::{StoredRows, codec_of, pages};
 
-const PAGE_ROWS: usize = 1 << 16;
+const PAGE_ROWS: usize = 1 << 15;
 
 pub struct Encoded {
     pub rows: u64,
@@ -81,11 +81,11 @@ fn check_nulls(plan: &Plan, batch: &RecordBatch) -> Result<()> {
 pub fn copy(plan: &Plan, stored: &StoredRows) -> Result<Option<Encoded>> {
     let (ours, theirs) = (&*plan.columns, &*stored.file.columns);
     let group = stored.file.metadata.row_group(stored.group);
-    if stored.columns.len() != plan.each.len() || plan.for_fastparquet {
+    if stored.picks.asked.len() != plan.each.len() || plan.for_fastparquet {
         return Ok(None);
     }
     let mut pairs = Vec::new();
-    for (column, (&from, wanted)) in stored.columns.iter().zip(&plan.each).enumerate() {
+    for (column, (&from, wanted)) in stored.picks.asked.iter().zip(&plan.each).enumerate() {
         if wanted.categories.is_some()
             || ours.declared.field(column).data_type() != theirs.declared.field(from).data_type()
         {
@@ -97,6 +97,10 @@ pub fn copy(plan: &Plan, stored: &StoredRows) -> Result<Option<Encoded>> {
             let is_compressed_so = compression == Some(wanted.compression) && chunk.compression() != Compression::LZ4;
             let same_unit = ours.decoded[column].data_type().equals_datatype(theirs.decoded[from].data_type());
             if !is_compressed_so || !same_unit || !same_pages(&ours.parquet.column(leaf), chunk.column_descr()) {
+                return Ok(None);
+            }
+            let is_text = wanted.flat.is_some() && chunk.column_type() == Type::BYTE_ARRAY;
+            if is_text && keyed(chunk).is_none_or(|keyed| *wanted.is_keyed.get_or_init(|| keyed) != keyed) {
                 return Ok(None);
             }
             pairs.push((leaf, chunk));

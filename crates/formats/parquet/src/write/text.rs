@@ -1,105 +1,88 @@
-//! Writes each page of text or bytes: as keys while values repeat, and plain from there on.
+//! Writes each page of text or bytes, as keys or plain.
+//!
+//! The column's first page decides for the whole file: fastparquet silently reads the plain pages of a
+//! text column as missing if the column has keyed pages too.
+
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use parquet::basic::Encoding;
 
 use super::bounds::Bounds;
-use super::dictionary::{Strings, head_of};
-use super::flat::{Scratch, Trial};
+use super::dictionary::{MOST_BYTES, Strings, head_of};
+use super::flat::Scratch;
+use super::trial::{STEP, suggests_few};
 
-/// Readers hold a chunk's whole dictionary.
-const MOST_BYTES: usize = 4 << 20;
 const BLOCK: usize = 32;
 
 pub struct TextPages {
+    is_keyed: Arc<OnceLock<bool>>,
     dictionary: Strings,
-    /// The labels that written pages refer to.
-    labels: usize,
-    /// `None` once the dictionary is closed, since its pages must come first.
-    trial: Option<Trial>,
     /// Of all values so far.
     pub bytes: u64,
 }
 
-impl Default for TextPages {
-    fn default() -> Self {
-        Self { dictionary: Strings::default(), labels: 0, trial: Some(Trial::default()), bytes: 0 }
-    }
+/// The values that are not null, in runs, each as its piece's bytes and the run's offsets into them.
+fn runs(pieces: &[ArrayRef]) -> impl Iterator<Item = (&[u8], &[i32])> {
+    pieces.iter().map(AsArray::as_binary::<i32>).flat_map(|piece| {
+        let whole = piece.nulls().is_none().then_some((0, piece.len()));
+        let valid = piece.nulls().into_iter().flat_map(|nulls| nulls.valid_slices()).chain(whole);
+        valid.map(|(start, end)| (piece.value_data(), &piece.value_offsets()[start..=end]))
+    })
 }
 
-/// Calls `visit` for each value that is not null, with the bytes from its start on and its length, while it says to go on.
+/// Each value of a run, as the bytes from its start on and its length.
 #[inline]
-fn each_value(pieces: &[ArrayRef], mut visit: impl FnMut(&[u8], usize) -> bool) -> bool {
-    pieces.iter().map(AsArray::as_binary::<i32>).all(|piece| {
-        let (offsets, bytes) = (piece.value_offsets(), piece.value_data());
-        let mut run = |(start, end): (usize, usize)| {
-            offsets[start..=end].windows(2).all(|pair| visit(&bytes[pair[0] as usize..], (pair[1] - pair[0]) as usize))
-        };
-        match piece.nulls() {
-            None => run((0, piece.len())),
-            Some(nulls) => nulls.valid_slices().all(run),
-        }
+fn values<'a>((bytes, offsets): (&'a [u8], &'a [i32])) -> impl Iterator<Item = (&'a [u8], usize)> {
+    offsets.windows(2).map(|pair| (&bytes[pair[0] as usize..], (pair[1] - pair[0]) as usize))
+}
+
+/// Whether a dictionary would be much smaller than the values.
+fn repeat_enough(pieces: &[ArrayRef]) -> bool {
+    let count: usize = pieces.iter().map(|piece| piece.len() - piece.null_count()).sum();
+    let mut labels = Strings::default();
+    runs(pieces).flat_map(values).zip(1..).all(|((source, length), done)| {
+        labels.key_of(source, length);
+        (done % STEP != 0 && done < count) || suggests_few(labels.count(), done, count, count)
     })
 }
 
 impl TextPages {
-    /// Appends the page's values, which are `Binary`, to the body, or leaves their keys.
-    pub fn encode(
-        &mut self,
-        pieces: &[ArrayRef],
-        is_last: bool,
-        bounds: &mut Bounds,
-        scratch: &mut Scratch,
-    ) -> Encoding {
-        let count = pieces.iter().map(|piece| piece.len() - piece.null_count()).sum();
-        if self.find_keys(pieces, count, is_last, &mut scratch.keys) {
-            return Encoding::RLE_DICTIONARY;
-        }
-        let (start, body) = (scratch.body.len(), &mut scratch.body);
-        each_value(pieces, |source, length| {
-            bounds.add_text(&source[..length], head_of(source, length) as u64);
-            body.extend((length as u32).to_le_bytes());
-            let end = body.len() + length;
-            // A block of a fixed size is copied without a call.
-            match source.first_chunk::<BLOCK>() {
-                Some(block) if length <= BLOCK => body.extend_from_slice(block),
-                _ => body.extend_from_slice(&source[..length]),
-            }
-            body.truncate(end);
-            true
-        });
-        self.bytes += (body.len() - start - 4 * count) as u64;
-        Encoding::PLAIN
+    pub fn new(is_keyed: Arc<OnceLock<bool>>) -> Self {
+        Self { is_keyed, dictionary: Strings::default(), bytes: 0 }
     }
 
-    fn find_keys(&mut self, pieces: &[ArrayRef], count: usize, is_last: bool, keys: &mut Vec<u32>) -> bool {
-        let Some(mut trial) = self.trial.take() else { return false };
-        let (dictionary, before, mut bytes) = (&mut self.dictionary, self.labels, 0);
-        let mut next_look = Trial::STEP.min(count);
-        let pays = each_value(pieces, |source, length| {
-            keys.push(dictionary.key_of(source, length));
-            bytes += length;
-            if keys.len() < next_look {
-                return dictionary.bytes() <= MOST_BYTES;
+    /// Appends the page's values, which are `Binary`, to the body, or leaves their keys.
+    pub fn encode(&mut self, pieces: &[ArrayRef], bounds: &mut Bounds, scratch: &mut Scratch) -> Encoding {
+        self.bytes += runs(pieces).map(|(_, offsets)| (offsets[offsets.len() - 1] - offsets[0]) as u64).sum::<u64>();
+        if *self.is_keyed.get_or_init(|| repeat_enough(pieces)) && self.dictionary.bytes() < MOST_BYTES {
+            for run in runs(pieces) {
+                scratch.keys.extend(values(run).map(|(source, length)| self.dictionary.key_of(source, length)));
             }
-            next_look = count.min(next_look + Trial::STEP);
-            trial.goes_on(dictionary.count() - before, keys.len(), count, is_last)
-        });
-        if pays {
-            trial.keyed += count;
-            (self.trial, self.labels) = (Some(trial), self.dictionary.count());
-            self.bytes += bytes as u64;
-        } else if before == 0 {
-            self.dictionary = Strings::default();
+            return Encoding::RLE_DICTIONARY;
         }
-        pays
+        let body = &mut scratch.body;
+        for run in runs(pieces) {
+            for (source, length) in values(run) {
+                bounds.add_text(&source[..length], head_of(source, length) as u64);
+                body.extend_from_slice(&(length as u32).to_le_bytes());
+                let end = body.len() + length;
+                // A block of a fixed size is copied without a call.
+                match source.first_chunk::<BLOCK>() {
+                    Some(block) if length <= BLOCK => body.extend_from_slice(block),
+                    _ => body.extend_from_slice(&source[..length]),
+                }
+                body.truncate(end);
+            }
+        }
+        Encoding::PLAIN
     }
 
     /// The number of labels, and their page.
     pub fn dictionary(self, bounds: &mut Bounds) -> (usize, Vec<u8>) {
-        for label in (0..self.labels).map(|key| self.dictionary.get(key)) {
+        for label in (0..self.dictionary.count()).map(|key| self.dictionary.get(key)) {
             bounds.add_text(label, head_of(label, label.len()) as u64);
         }
-        (self.labels, self.dictionary.to_plain(self.labels, None))
+        self.dictionary.to_page(None)
     }
 }
