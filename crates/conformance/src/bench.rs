@@ -12,7 +12,7 @@ use tabgrid_core::{
     format_named,
 };
 use tabgrid_engine::{Dataset, Query, Target, read_all};
-use tabgrid_storage::TempDir;
+use tempfile::TempDir;
 
 use crate::samples::Sampler;
 
@@ -28,7 +28,8 @@ pub(crate) struct Bench {
 impl Bench {
     pub fn new(name: &str) -> Result<Self> {
         let (format, context) = (format_named(name)?, Context { threads: 2, ..Context::with_memory(64 << 10) });
-        let folder = TempDir::create(&context)?;
+        // Numbered names would have one test probe the folder in which another injects faults.
+        let folder = TempDir::new()?;
         let path = folder.path().join(format!("sample.{}", format.extensions.first().unwrap_or(&"data")));
         let target = Target { to: Some(name.into()), overwrite: true, ..Target::new(path.to_string_lossy()) };
         Ok(Self { format, holds: format.writer_with(&Options::default())?.1, context, target, folder })
@@ -150,6 +151,13 @@ fn plain(values: &ArrayRef, wanted: &DataType) -> Vec<Value> {
     let values = cast(values, wanted).unwrap_or_else(|_| values.clone());
     (0..values.len())
         .map(|row| to_json(&values, row))
+        .map(|value| match (value, wanted) {
+            // A format that records no type cannot tell a map from a struct.
+            (Value::Object(members), DataType::Map(..)) => {
+                members.into_iter().map(|(key, value)| serde_json::json!({"key": key, "value": value})).collect()
+            }
+            (value, _) => value,
+        })
         .map(|value| if value == "NaN" { Value::Null } else { value })
         .collect()
 }
