@@ -34,9 +34,15 @@ pub use tabgrid_ops::edit::{
     AppendOptions, Appended, Appender, NewVariable, Overlap, Owner, add, append, attr_get, attr_remove, attr_set,
     create, parse_attribute, put,
 };
+pub use tabgrid_ops::large::{
+    DedupOptions, Deduplicated, Destination, How, JoinOptions, Joined, Keep, Matches, Narrowed, Pairs, PartSize,
+    Sharded, Shrunk, SortKey, SplitBy, dedup, join, map_pairs, map_parts, shrink, sort, split,
+};
 pub use tabgrid_ops::{
     Checked, Difference, End, Preview, Stats, Tolerance, check, convert, convert_in_place, describe_formats, diff,
     dtype, info, info_json, show, stats, stats_from_metadata,
 };
+#[cfg(feature = "sql")]
+pub use tabgrid_sql::{open_sql, sql};
 /// Inputs read by range, staged outputs and transactions, for format crates.
 pub use tabgrid_storage as storage;

@@ -40,5 +40,3 @@ formats! {
 
 #[cfg(feature = "remote")]
 use tabgrid_remote as _;
-#[cfg(feature = "sql")]
-use tabgrid_sql as _;

@@ -4,6 +4,8 @@ mod convert;
 mod edit;
 mod inspect;
 mod large;
+#[cfg(feature = "sql")]
+mod sql;
 
 use clap::Subcommand;
 use tabgrid::{Context, Result};
@@ -25,6 +27,8 @@ pub(crate) enum Command {
     Edit(edit::Command),
     #[command(flatten)]
     Large(large::Command),
+    #[cfg(feature = "sql")]
+    Sql(sql::Sql),
 }
 
 impl Command {
@@ -33,6 +37,8 @@ impl Command {
             Self::Inspect(command) => return command.run(context),
             Self::Convert(command) => command.run(context)?,
             Self::Edit(command) => command.run(context)?,
+            #[cfg(feature = "sql")]
+            Self::Sql(command) => command.run(context)?,
             Self::Large(command) => command.run(context)?,
         }
         Ok(Status::Done)

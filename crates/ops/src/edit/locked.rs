@@ -32,9 +32,7 @@ pub(super) fn lock(path: &str, context: &Context) -> Result<Lock> {
 impl<'a> Locked<'a> {
     pub fn open(target: &'a Target, context: &'a Context) -> Result<Self> {
         // What says how a file is written may be needed to read it, as the type of flat binary is.
-        let described = |format: &Registration| {
-            target.options.iter().filter(|(key, _)| format.read_options.iter().any(|(own, _)| own == key)).collect()
-        };
+        let described = |format: &Registration| reading_options(format, &target.options);
         Self::with(lock(&target.path, context)?, target, None, &described, context)
     }
 
