@@ -10,26 +10,13 @@ pub use header::Header;
 pub use read::Arrays;
 use tabgrid_core::{Capabilities, Kind, Registration, Structure, Types, inventory};
 
-const SCALARS: Types = Types::NUMBERS.and(&[
-    Kind::Bool,
-    Kind::Float16,
-    Kind::Complex,
-    Kind::FixedText,
-    Kind::Char,
-    Kind::FixedBinary,
-    Kind::Date,
-    Kind::Timestamp,
-    Kind::Duration,
-    Kind::Struct,
-]);
-
 /// What one array can be.
 pub const ARRAY: Capabilities = Capabilities {
-    nested_types: SCALARS.and(&[Kind::FixedList]),
+    nested_types: Types::FIXED_WIDTH.and(&[Kind::Struct, Kind::FixedList]),
     marks_unlimited: false,
     partial_reads: true,
     read_by: &["Python", "Julia", "R", "C++"],
-    ..Capabilities::grid(Structure::Array, SCALARS)
+    ..Capabilities::grid(Structure::Array, Types::FIXED_WIDTH.and(&[Kind::Struct]))
 };
 
 const HOLDS: Capabilities = Capabilities { streams: true, appends: true, writes_regions: true, ..ARRAY };
@@ -41,3 +28,6 @@ inventory::submit! {
         .writer(write::create, HOLDS)
         .editor(edit::begin)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("npy");

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use tabgrid_core::arrow::array::ArrayRef;
 use tabgrid_core::arrow::datatypes::DataType;
-use tabgrid_core::{Blob, Dimension, Error, Group, Input, ReadOptions, Region, Result, ResultExt, Source, Variable};
+use tabgrid_core::{
+    Blob, Dimension, Error, Group, Input, Options, ReadOptions, Region, Result, ResultExt, Source, Variable,
+};
 
 use crate::header::{Header, MAGIC};
 
@@ -15,6 +17,7 @@ const NAME: &str = "data";
 /// Named arrays, each in a file.
 pub struct Arrays {
     tree: Group,
+    pub flavour: Options,
     by_name: HashMap<String, (Arc<dyn Blob>, Result<Header>)>,
 }
 
@@ -50,13 +53,21 @@ impl Arrays {
             variable
         };
         let tree = Group::of_variables(arrays.iter().map(variable).collect());
-        Self { tree, by_name: arrays.into_iter().map(|(name, file, header)| (name, (file, header))).collect() }
+        Self {
+            tree,
+            flavour: Options::default(),
+            by_name: arrays.into_iter().map(|(name, file, header)| (name, (file, header))).collect(),
+        }
     }
 }
 
 impl Source for Arrays {
     fn tree(&self) -> &Group {
         &self.tree
+    }
+
+    fn flavour(&self) -> Options {
+        self.flavour.clone()
     }
 
     fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {

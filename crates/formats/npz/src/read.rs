@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use tabgrid_core::{Confidence, ErrorKind, Folder, Input, Probe, ReadOptions, Result, Source, join_path};
+use tabgrid_core::{
+    Confidence, ErrorKind, Folder, Input, Options, Probe, ReadOptions, Result, Source, UNREAD, join_path,
+};
 use tabgrid_npy::{Arrays, Header};
 use tabgrid_storage::zip_folder;
 
-use crate::SUFFIX;
+use crate::{DEFLATE, SUFFIX};
 
 /// Looks at the name of the archive's first member.
 pub fn sniff(probe: &Probe<'_>) -> Confidence {
@@ -19,10 +21,13 @@ pub fn sniff(probe: &Probe<'_>) -> Confidence {
 
 pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let archive = zip_folder(input.file()?.clone(), &options.context)?;
-    let mut arrays = Vec::new();
+    let (mut arrays, mut flavour) = (Vec::new(), Options::default());
+    // The first member's method stands for all.
+    flavour.set(DEFLATE, input.file()?.read(8..10)? != [0, 0][..]);
     for key in keys(&*archive, "")? {
         let Some((name, file)) = key.strip_suffix(SUFFIX).zip(archive.file(&key)?) else {
             options.context.note(format!("the member `{key}` is not an array, and is left out"));
+            flavour.set(UNREAD, "members that are not arrays");
             continue;
         };
         match Header::read(&*file, 0) {
@@ -31,7 +36,9 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
             header => arrays.push((name.to_owned(), file, header)),
         }
     }
-    Ok(Arc::new(Arrays::new(arrays)))
+    let mut arrays = Arrays::new(arrays);
+    arrays.flavour = flavour;
+    Ok(Arc::new(arrays))
 }
 
 fn keys(archive: &dyn Folder, prefix: &str) -> Result<Vec<String>> {

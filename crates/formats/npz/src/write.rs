@@ -11,7 +11,7 @@ use tabgrid_npy::Header;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::SUFFIX;
+use crate::{DEFLATE, SUFFIX};
 
 struct Member {
     name: String,
@@ -40,7 +40,8 @@ pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<B
         let (header, header_bytes) = Header::of(variable).in_variable(name)?;
         members.push(Member { name: name.clone(), header, header_bytes });
     }
-    let options = match options.compression.as_ref().and_then(Option::as_ref).map(Codec::level) {
+    let by_option = (options.options.parse(DEFLATE)? == Some(true)).then_some(Codec::Gzip(None));
+    let options = match options.compression.clone().unwrap_or(by_option).as_ref().map(Codec::level) {
         None | Some(Some(0)) => SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
         Some(level) => SimpleFileOptions::default()
             .compression_method(CompressionMethod::Deflated)

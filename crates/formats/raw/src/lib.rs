@@ -23,11 +23,20 @@ const READ_OPTIONS: &[OptionDoc] = &[
     ("order", "`C` (the default) or `F`, where the first dimension varies fastest"),
 ];
 
+const WRITE_OPTIONS: &[OptionDoc] = &[
+    ("dtype", "the type to write, such as `>f4`; the default is the values' own, little-endian"),
+    ("shape", "for `put`: the shape of the target"),
+    ("offset", "for an edit: the bytes before the target's first value"),
+];
+
 inventory::submit! {
     Registration::new("raw", "flat binary values with no header", read::open)
         .extensions(&["bin", "raw"])
         .read_options(READ_OPTIONS)
         .writer(write::create, HOLDS)
-        .write_options(&[("dtype", "the type to write, such as `>f4`; the default is the values' own, little-endian")])
+        .write_options(WRITE_OPTIONS)
         .editor(write::edit)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("raw");

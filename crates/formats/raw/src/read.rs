@@ -53,7 +53,7 @@ pub fn dtype(options: &Options) -> Result<Option<StoredType>> {
 fn describe(options: &Options, file_bytes: u64) -> Result<(StoredType, Contiguous)> {
     let stored = dtype(options)?.ok_or_else(|| {
         Error::usage("flat binary does not record its type, and no `dtype` is given")
-            .help("pass it as `--in-opt 'dtype=<f8'`, with `--in-opt shape=10x20` for more than one dimension")
+            .help("pass it as `--in-opt 'dtype=<f8'`, with `--in-opt shape=10x20` for more than one dimension; for the target of an edit, as `--out-opt`")
     })?;
     let (width, offset) = (stored.size().unwrap_or(1), options.parse("offset")?.unwrap_or(0));
     let text = options.get("shape").unwrap_or("-1");

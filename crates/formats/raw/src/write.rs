@@ -17,6 +17,9 @@ struct Writer {
 
 pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<Box<dyn Sink>> {
     let [variable] = &tree.variables[..] else { return Err(Error::refused("flat binary holds exactly one array")) };
+    if options.options.parse::<u64>("offset")?.is_some_and(|offset| offset > 0) {
+        return Err(Error::usage("a new file has no bytes before its values").help("drop `--out-opt offset`"));
+    }
     let own = variable.stored_type()?.to_numpy().ok_or_else(|| Error::refused("flat binary holds only numbers"))?;
     let stored = dtype(&options.options)?.map_or_else(|| StoredType::from_numpy(&own[1..]), Ok)?;
     let sizes: Vec<String> = variable.shape().iter().map(u64::to_string).collect();

@@ -14,20 +14,8 @@ mod write;
 
 use tabgrid_core::{AttributeSupport, Capabilities, Kind, OptionDoc, Registration, Structure, Types, inventory};
 
-const FIXED_SIZE: Types = Types::NUMBERS.and(&[
-    Kind::Bool,
-    Kind::Float16,
-    Kind::Complex,
-    Kind::FixedText,
-    Kind::Char,
-    Kind::FixedBinary,
-    Kind::Date,
-    Kind::Timestamp,
-    Kind::Duration,
-]);
-
 const HOLDS: Capabilities = Capabilities {
-    nested_types: FIXED_SIZE,
+    nested_types: Types::FIXED_WIDTH,
     named_dimensions: true,
     marks_unlimited: false,
     attributes: AttributeSupport::Json,
@@ -39,11 +27,12 @@ const HOLDS: Capabilities = Capabilities {
     edits_attributes: true,
     partial_reads: true,
     read_by: &["Python", "xarray", "R", "Julia", "JavaScript", "GDAL"],
-    ..Capabilities::grid(Structure::Tree, FIXED_SIZE.and(&[Kind::Text, Kind::Binary, Kind::Struct]))
+    ..Capabilities::grid(Structure::Tree, Types::FIXED_WIDTH.and(&[Kind::Text, Kind::Binary, Kind::Struct]))
 };
 
 const WRITE_OPTIONS: &[OptionDoc] = &[
     ("version", "2 or 3 (the default)"),
+    ("root", "`group` (the default), or `array` for a store that is one bare array"),
     (
         "shards",
         "store chunks together in shards of this shape or size: `time=100,lat=500`, `100,500`, `256MB` or `none`",
@@ -58,3 +47,6 @@ inventory::submit! {
         .write_options(WRITE_OPTIONS)
         .editor(edit::begin)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("zarr");

@@ -12,13 +12,13 @@ use tabgrid_core::{
 use crate::codecs::Heap;
 use crate::fetch::Fetcher;
 use crate::metadata::array::Array;
+use crate::metadata::attributes;
 use crate::metadata::hierarchy::Hierarchy;
-use crate::metadata::{Version, attributes};
 use crate::store;
 
 struct Store {
     tree: Group,
-    version: Version,
+    flavour: Options,
     arrays: HashMap<String, Array>,
     fetcher: Fetcher,
 }
@@ -38,7 +38,10 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
         arrays.insert(path.to_owned(), array);
     }
     tree.declare_dimensions();
-    Ok(Arc::new(Store { tree, version, arrays, fetcher: Fetcher::new(folder, &options.context) }))
+    let mut flavour = Options::default();
+    flavour.set("version", version as u8);
+    flavour.set("root", if nodes[0].is_array { "array" } else { "group" });
+    Ok(Arc::new(Store { tree, flavour, arrays, fetcher: Fetcher::new(folder, &options.context) }))
 }
 
 pub fn find<'a, T>(arrays: &'a HashMap<String, T>, path: &str) -> Result<&'a T> {
@@ -78,6 +81,6 @@ impl Source for Store {
     }
 
     fn flavour(&self) -> Options {
-        Options::from_iter([("version", (self.version as u8).to_string())])
+        self.flavour.clone()
     }
 }

@@ -56,7 +56,11 @@ pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<B
     };
     let mut writer = Writer::new(destination, Hierarchy { version, nodes: Vec::new() });
     writer.define(tree, options)?;
-    writer.hierarchy.nodes[0].consolidates = true;
+    match options.options.get("root") {
+        None | Some("group") => writer.hierarchy.nodes[0].consolidates = true,
+        Some("array") => writer.drop_root_group()?,
+        Some(other) => return Err(Error::usage(format!("`root={other}` is neither `group` nor `array`"))),
+    }
     Ok(Box::new(writer))
 }
 
@@ -102,6 +106,22 @@ impl Writer {
                 nodes.push(node);
             }
         }
+        Ok(())
+    }
+
+    /// Makes the only array the root, with the group's attributes added to its own.
+    fn drop_root_group(&mut self) -> Result<()> {
+        let nodes = <[Node; 2]>::try_from(std::mem::take(&mut self.hierarchy.nodes)).ok();
+        let (Some([group, mut array]), Some(written)) = (nodes, self.arrays.values_mut().next()) else {
+            return Err(Error::refused("a store whose root is an array holds nothing else")
+                .help("convert it to a new store, with `--out-opt root=group`"));
+        };
+        array.path.clear();
+        for (name, value) in group.attributes {
+            array.attributes.entry(name).or_insert(value);
+        }
+        written.array = Array::open(&array, self.hierarchy.version)?;
+        (self.hierarchy.nodes, self.changed) = (vec![array], vec![0]);
         Ok(())
     }
 

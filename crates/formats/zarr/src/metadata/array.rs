@@ -147,6 +147,9 @@ impl Array {
 
         if declared.stored.is_ok() && !declared.fill.is_null() {
             variable.layout.fill = Some(fill::read(&declared.fill, &stored)?);
+        } else if stored.is_nullable() {
+            // As in zarr-python, a time that was never written is NaT, not 1970.
+            variable.layout.fill = Some(fill::read(&"NaT".into(), &stored)?);
         }
         let spelled = stored_attributes.shift_remove(OTHER_FILL).or_else(|| stored_attributes.get(FILL).cloned());
         variable.attributes = attributes::read(&stored_attributes);
