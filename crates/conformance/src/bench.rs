@@ -156,6 +156,8 @@ fn plain(values: &ArrayRef, wanted: &DataType) -> Vec<Value> {
             (Value::Object(members), DataType::Map(..)) => {
                 members.into_iter().map(|(key, value)| serde_json::json!({"key": key, "value": value})).collect()
             }
+            // With no null and no attributes, booleans that have gaps are 0, 1 and NaN.
+            (value, DataType::Boolean) if value == 0.0 || value == 1.0 => (value == 1.0).into(),
             (value, _) => value,
         })
         .map(|value| if value == "NaN" { Value::Null } else { value })
