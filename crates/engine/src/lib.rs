@@ -41,4 +41,5 @@ pub use select::window::window;
 pub use shelf::{Shelf, Ticket};
 pub use view::{Convert, Step, View};
 pub use write::regions::{Placement, copy_regions};
+pub use write::rows::chain_small;
 pub use write::{Target, UNWRITTEN, Written};

@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::MutableBuffer;
-use arrow::datatypes::DataType;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
-use tabgrid_core::values::batch_bytes;
+use tabgrid_core::values::{batch_bytes, compact};
 use tabgrid_core::{Blob, Context, Error, Result, batch_of};
 use tabgrid_storage::TempFile;
 
@@ -39,7 +38,11 @@ impl Shelf {
         if self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(bytes)).is_ok() {
             return Ok(Ticket::Held(batch));
         }
-        let batch = batch_of(batch.schema_ref(), batch.columns().iter().map(compact).collect(), batch.num_rows())?;
+        let batch = batch_of(
+            batch.schema_ref(),
+            batch.columns().iter().map(compact).collect::<Result<_>>()?,
+            batch.num_rows(),
+        )?;
         let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes as usize + 4096), batch.schema_ref())?;
         writer.write(&batch)?;
         let encoded = writer.into_inner()?;
@@ -69,14 +72,5 @@ impl Shelf {
         let mut file = self.file.lock();
         let open = file.take().map_or_else(|| TempFile::create(&self.context).map(Arc::new), Ok)?;
         Ok(file.insert(open).clone())
-    }
-}
-
-/// Views would take the whole buffers that they point into along.
-fn compact(values: &ArrayRef) -> ArrayRef {
-    match values.data_type() {
-        DataType::Utf8View => Arc::new(values.as_string_view().gc()),
-        DataType::BinaryView => Arc::new(values.as_binary_view().gc()),
-        _ => values.clone(),
     }
 }

@@ -70,7 +70,8 @@ pub enum Column {
     Value(usize),
     /// The field as it was typed, without CSV quoting, for a variable that has `as_typed`. Never parsed.
     AsTyped(usize),
-    /// The whole row as it was typed, without its line end.
+    /// The whole row as it was typed, without its line end. A source made for a sink alone, as a join is, may
+    /// answer with a record of the first variables and then columns for the others.
     Record,
 }
 

@@ -36,6 +36,20 @@ pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(make_array(data.child_data(vec![first.values().to_data()]).build()?))
 }
 
+/// The values without the text or the many dictionary entries that only other rows of a larger array use.
+pub fn compact(values: &ArrayRef) -> Result<ArrayRef> {
+    /// A dictionary this small stays whole, with its order and its unused entries.
+    const SMALL: usize = 4096;
+    Ok(match (values.data_type(), values.as_any_dictionary_opt()) {
+        (DataType::Utf8View, _) => std::sync::Arc::new(values.as_string_view().gc()),
+        (DataType::BinaryView, _) => std::sync::Arc::new(values.as_binary_view().gc()),
+        (_, Some(dictionary)) if dictionary.values().len() > SMALL.max(2 * values.len()) => {
+            arrow::compute::cast(&arrow::compute::cast(values, dictionary.values().data_type())?, values.data_type())?
+        }
+        _ => values.clone(),
+    })
+}
+
 /// The same bits under another fixed-width type of the same width.
 pub fn reinterpret(values: &ArrayRef, as_type: &DataType) -> Result<ArrayRef> {
     Ok(make_array(values.to_data().into_builder().data_type(as_type.clone()).build()?))

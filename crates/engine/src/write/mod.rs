@@ -2,7 +2,7 @@
 
 mod layout;
 pub(crate) mod regions;
-mod rows;
+pub(crate) mod rows;
 
 use std::io::Write;
 use std::path::Path;

@@ -89,7 +89,7 @@ pub(super) fn copy_rows(
 }
 
 /// Joins runs of small parts into parts of about `bytes`, without decoding them, and leaves work for every thread.
-fn chain_small(parts: Parts, bytes: u64, threads: usize) -> Parts {
+pub fn chain_small(parts: Parts, bytes: u64, threads: usize) -> Parts {
     let mut parts = parts.peekable();
     Box::new(std::iter::from_fn(move || {
         let Ok(first) = parts.next_if(Result::is_ok).transpose() else { return None };

@@ -1,0 +1,297 @@
+//! The pass that finds each variable's range, whether float32 holds it, and its distinct texts.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, downcast_integer_array};
+use arrow::compute::{cast, max, min};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type};
+use tabgrid_core::values::{array_bytes, cast_exact, integer_type};
+use tabgrid_core::{
+    Context, Group, Kind, Part, Result, ResultExt, Scan, Source, StoredType, Types, Variable, join_path, pipeline,
+};
+use tabgrid_engine::{Dataset, drive_parts, read_block};
+
+use super::Narrowed;
+use super::narrow::{Narrowing, resized, single};
+use crate::large::columns::{bytes_in, unnamed};
+use crate::large::flow::Block;
+use crate::large::keys::{Hashed, Keys};
+use crate::large::table::KeyTable;
+
+/// Attributes whose meaning depends on the variable's type.
+const TIED_TO_TYPE: [&str; 8] =
+    ["scale_factor", "add_offset", "_Unsigned", "valid_min", "valid_max", "valid_range", "flag_values", "flag_masks"];
+/// A dictionary may have this many values, or one for every so many rows. Others cost readers more than they save.
+const FEW_CATEGORIES: u64 = 1 << 16;
+const ROWS_PER_CATEGORY: u64 = 8;
+/// The rows of a batch, so that its own dictionary has 16-bit codes.
+const BATCH_ROWS: usize = u16::MAX as usize;
+
+/// The types to choose from.
+#[derive(Clone, Copy)]
+pub(super) struct Allowed {
+    pub types: Types,
+    /// NetCDF takes one value at the edge of each integer type but the bytes for missing.
+    pub spares_default_fills: bool,
+}
+
+impl Allowed {
+    pub fn and(self, other: Self) -> Self {
+        let both: Vec<Kind> = self.types.kinds().filter(|kind| other.types.has(*kind)).collect();
+        Self { types: Types::of(&both), spares_default_fills: self.spares_default_fills || other.spares_default_fills }
+    }
+
+    /// The narrowest type for `low..=high`, if it has fewer than `bytes`. Signed comes first, as it subtracts.
+    fn integer(self, (low, high): (i128, i128), bytes: usize) -> Option<DataType> {
+        let candidates = [1, 2, 4].into_iter().filter(|it| *it < bytes).flat_map(|it| [(it, true), (it, false)]);
+        let holds = |&(bytes, is_signed): &(usize, bool)| {
+            let (count, margin) = (1i128 << (8 * bytes), if self.spares_default_fills && bytes > 1 { 2 } else { 0 });
+            let range = if is_signed { margin - count / 2..count / 2 } else { 0..count - margin / 2 };
+            range.start <= low && high < range.end
+        };
+        candidates
+            .filter(holds)
+            .map(|(bytes, signed)| integer_type(bytes, signed))
+            .find(|it| self.types.has(Kind::of(it, None)))
+    }
+}
+
+/// What some values showed.
+enum Seen {
+    Nothing,
+    Range(i128, i128),
+    NeedsDoubles,
+    /// Each text at least once.
+    Texts(Box<Hashed>),
+}
+
+/// Whether a variable may still get another type. Workers stop looking at one that may not.
+struct Watch(AtomicBool);
+
+impl Watch {
+    fn is_open(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    fn close(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+}
+
+/// What all values of one variable so far have shown.
+#[derive(Default)]
+struct Tally {
+    range: Option<(i128, i128)>,
+    texts: KeyTable,
+    cells: u64,
+    bytes: u64,
+}
+
+pub(super) struct Survey {
+    pub report: Vec<Narrowed>,
+    /// By path, for every variable.
+    pub narrowings: HashMap<String, Narrowing>,
+    /// The rows of a dataset that is one table, if they were wanted and fit.
+    pub held: Option<Vec<Block>>,
+    allowed: Allowed,
+}
+
+impl Survey {
+    pub fn of(dataset: &Dataset, allowed: Allowed, holds_rows: bool, context: &Context) -> Result<Self> {
+        let (source, groups) = (dataset.source.as_ref(), dataset.tree().walk());
+        let held = (holds_rows && groups.len() == 1 && dataset.tree().by_rows).then(Vec::new);
+        let mut survey = Self { report: Vec::new(), narrowings: HashMap::new(), held, allowed };
+        for (path, group) in groups {
+            let mut grid = group.variables.iter().map(|it| (join_path(&path, &it.name), it));
+            match group.by_rows {
+                true => survey.table(source, &path, group, context),
+                false => grid.try_for_each(|(path, variable)| survey.array(source, &path, variable, context)),
+            }
+            .in_file(&dataset.name)?;
+        }
+        Ok(survey)
+    }
+
+    fn table(&mut self, source: &dyn Source, path: &str, table: &Group, context: &Context) -> Result<()> {
+        let (watches, mut tallies): (Vec<_>, Vec<_>) = table.variables.iter().map(|it| self.begin(it, true)).unzip();
+        let holds_rows = AtomicBool::new(self.held.is_some());
+        let look = |part: Part| {
+            let (share, mut looked) = (part.share, Vec::new());
+            for batch in part.decode()? {
+                let batch = batch?;
+                for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
+                    let batch = batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start));
+                    looked.push(look_at_batch(&batch, &watches, holds_rows.load(Ordering::Relaxed))?);
+                }
+            }
+            Ok((share, looked))
+        };
+        let text_room =
+            context.memory / 8 / table.variables.iter().filter(|it| it.data_type.is_string()).count().max(1) as u64;
+        let (mut rows, mut done, mut held_bytes) = (0, 0.0, 0);
+        let scan = Scan { part_bytes: context.part_bytes().min(32 << 20), ..Scan::all(context, table) };
+        drive_parts(context, "measuring", source.scan(path, &scan)?, look, |(share, looked)| {
+            let mut block = Block { start: rows, batches: Vec::new(), share };
+            done += share;
+            let ahead = looked.iter().map(|(batch, _)| batch.num_rows() as u64).sum::<u64>();
+            // An estimate errs on the side of going on.
+            let all_rows = table.rows().unwrap_or((2.0 * (rows + ahead) as f64 / done) as u64);
+            for (batch, seen) in looked {
+                for ((tally, watch), (seen, bytes)) in tallies.iter_mut().zip(&watches).zip(seen) {
+                    tally.add(seen, batch.num_rows() as u64, bytes, watch);
+                    if !is_few(tally.texts.count(), all_rows)
+                        || (tally.texts.count() > 64 && tally.texts.exceeds(text_room))
+                    {
+                        watch.close();
+                        tally.texts = KeyTable::default();
+                    }
+                }
+                block.batches.push(batch);
+            }
+            (rows, held_bytes) = (rows + ahead, held_bytes + bytes_in(&block.batches));
+            self.held.take_if(|_| held_bytes > context.memory / 3);
+            holds_rows.store(self.held.is_some(), Ordering::Relaxed);
+            self.held.iter_mut().zip([block]).for_each(|(held, block)| held.push(block));
+            Ok(())
+        })?;
+        let mut each = table.variables.iter().zip(watches).zip(tallies);
+        each.try_for_each(|((variable, watch), tally)| {
+            self.decide(join_path(path, &variable.name), variable, watch, tally)
+        })
+    }
+
+    fn array(&mut self, source: &dyn Source, path: &str, variable: &Variable, context: &Context) -> Result<()> {
+        let (watch, mut tally) = self.begin(variable, false);
+        let tiles = variable.region().tiles(&read_block(variable, context));
+        let tiles = tiles.take_while(|_| variable.cells() > 0 && watch.is_open()).map(Ok);
+        let look = |tile| {
+            source.read(path, &tile).and_then(|values| Ok((look_at(&values, &watch, false)?.0, array_bytes(&values))))
+        };
+        let bytes = variable.cells() * variable.value_bytes();
+        context.pass("measuring", Some(bytes), || {
+            pipeline::run(context, tiles, look, |(seen, bytes)| {
+                tally.add(seen, 0, 0, &watch);
+                context.advance(bytes);
+                Ok(())
+            })
+        })?;
+        self.decide(path.into(), variable, watch, Tally { cells: variable.cells(), bytes, ..tally })
+    }
+
+    /// Fill values count as values, since they have the variable's type.
+    fn begin(&self, variable: &Variable, is_column: bool) -> (Watch, Tally) {
+        let is_open = match &variable.data_type {
+            _ if matches!(variable.stored, Some(StoredType::Enum { .. } | StoredType::Reference)) => false,
+            _ if TIED_TO_TYPE.iter().any(|name| variable.attributes.contains_key(*name)) => false,
+            DataType::Float64 => self.allowed.types.has(Kind::Float32),
+            text if text.is_string() => is_column && self.allowed.types.has(Kind::Dictionary),
+            other => other.is_integer(),
+        };
+        let (watch, mut tally) = (Watch(is_open.into()), Tally::default());
+        let fills = ["_FillValue", "missing_value"].into_iter().filter_map(|name| variable.attributes.get(name));
+        for fill in
+            fills.filter(|it| variable.data_type.is_numeric() && it.as_text().is_none()).filter_map(|it| it.values())
+        {
+            match cast_exact(fill, &variable.data_type).and_then(|fill| look_at(&fill, &watch, false)) {
+                Ok((seen, _)) => tally.add(seen, 0, 0, &watch),
+                Err(_) => watch.close(),
+            }
+        }
+        (watch, tally)
+    }
+
+    fn decide(&mut self, path: String, variable: &Variable, watch: Watch, tally: Tally) -> Result<()> {
+        let (before, Tally { range, texts, cells, bytes }) = (variable.data_type.clone(), tally);
+        let width = |data_type: &DataType| data_type.primitive_width().unwrap_or(0) as u64;
+        let narrower = |to: DataType| (bytes.saturating_sub(cells * (width(&before) - width(&to))), Narrowing::to(to));
+        let chosen = match &before {
+            _ if !watch.is_open() || cells == 0 => None,
+            DataType::Float64 => Some(narrower(DataType::Float32)),
+            text if text.is_string() => {
+                let codes =
+                    [DataType::Int8, DataType::Int16].into_iter().find(|it| texts.count() < 1 << (8 * width(it) - 1));
+                let codes = codes.unwrap_or(DataType::Int32);
+                let after = cells * width(&codes) + texts.keys().map(|text| 4 + text.len() as u64).sum::<u64>();
+                let saves = texts.count() > 0 && is_few(texts.count(), cells) && 2 * after <= bytes;
+                saves.then(|| Narrowing::to_dictionary(texts, codes).map(|narrowing| (after, narrowing))).transpose()?
+            }
+            _ => self.allowed.integer(range.unwrap_or_default(), width(&before) as usize).map(narrower),
+        };
+        let (bytes_after, narrowing) = chosen.unwrap_or_else(|| (bytes, Narrowing::to(before.clone())));
+        let after = narrowing.data_type.clone();
+        self.narrowings.insert(path.clone(), narrowing);
+        self.report.push(Narrowed { path, before, after, bytes_before: bytes, bytes_after });
+        Ok(())
+    }
+}
+
+fn is_few(categories: usize, rows: u64) -> bool {
+    categories as u64 <= FEW_CATEGORIES.max(rows / ROWS_PER_CATEGORY)
+}
+
+impl Tally {
+    fn add(&mut self, seen: Seen, cells: u64, bytes: u64, watch: &Watch) {
+        (self.cells, self.bytes) = (self.cells + cells, self.bytes + bytes);
+        match seen {
+            Seen::Range(low, high) => {
+                self.range = Some(self.range.map_or((low, high), |(a, b)| (a.min(low), b.max(high))))
+            }
+            Seen::NeedsDoubles => watch.close(),
+            Seen::Texts(texts) if watch.is_open() => {
+                let mut next = self.texts.count() as u64;
+                self.texts.update(&texts, |_, met| {
+                    next += u64::from(met.is_none());
+                    met.unwrap_or_else(|| next - 1)
+                });
+            }
+            Seen::Texts(_) | Seen::Nothing => {}
+        }
+    }
+}
+
+/// The batch, narrowed if it is to be held and else without columns, and what each column showed and took.
+fn look_at_batch(batch: &RecordBatch, watches: &[Watch], is_held: bool) -> Result<(RecordBatch, Vec<(Seen, u64)>)> {
+    let (mut columns, mut all) = (Vec::new(), Vec::new());
+    for (values, watch) in batch.columns().iter().zip(watches) {
+        let (seen, narrowed) = look_at(values, watch, is_held)?;
+        all.push((seen, array_bytes(values)));
+        columns.extend(is_held.then(|| narrowed.unwrap_or_else(|| values.clone())));
+    }
+    Ok((unnamed(columns, batch.num_rows())?, all))
+}
+
+/// What the values show, and if they are to be held, a smaller form of them.
+fn look_at(values: &ArrayRef, watch: &Watch, is_held: bool) -> Result<(Seen, Option<ArrayRef>)> {
+    fn range<T: ArrowPrimitiveType<Native: Into<i128>>>(values: &PrimitiveArray<T>) -> Option<(i128, i128)> {
+        Some((min(values)?.into(), max(values)?.into()))
+    }
+    Ok(match values.data_type() {
+        _ if !watch.is_open() => (Seen::Nothing, None),
+        DataType::Float64 => {
+            let doubles = values.as_primitive::<Float64Type>();
+            let changes = |value: f64| f64::from(value as f32) != value && !value.is_nan();
+            let mut changed = doubles.values().iter().enumerate().filter(|(_, value)| changes(**value));
+            match changed.any(|(row, _)| doubles.is_valid(row)) {
+                true => (Seen::NeedsDoubles, None),
+                false => (Seen::Nothing, is_held.then(|| single(values))),
+            }
+        }
+        text if text.is_string() => {
+            let own = cast(values, &DataType::Dictionary(DataType::UInt16.into(), DataType::Utf8.into()))?;
+            let distinct = own.as_any_dictionary().values();
+            let repeats = 2 * distinct.len() < values.len();
+            (Seen::Texts(Keys::of(distinct)?.hashed().into()), repeats.then_some(own))
+        }
+        data_type => {
+            let integers = values.as_ref();
+            let range = downcast_integer_array!(integers => range(integers), _ => None);
+            let any = Allowed { types: Types::ALL, spares_default_fills: false };
+            let narrowest = range.filter(|_| is_held).and_then(|it| any.integer(it, data_type.primitive_width()?));
+            (
+                range.map_or(Seen::Nothing, |(low, high)| Seen::Range(low, high)),
+                narrowest.map(|to| resized(values, &to)),
+            )
+        }
+    })
+}
