@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from openpyxl.comments import Comment
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 COLUMNS = {
@@ -52,8 +53,20 @@ def test_sheets_are_groups_both_ways(tabgrid):
 
 
 @pytest.mark.parametrize(
-    ("values", "limit"), [([2**53 + 1], "2^53"), (["x" * 32_768], "32,767"), (range(2**20), "1,048,575")]
+    ("values", "limit"),
+    [([2**53 + 1], "9007199254740993 does not fit"), (["x" * 32_768], "32,767"), (range(2**20), "1,048,575")],
 )
 def test_what_a_sheet_cannot_hold_is_refused(tabgrid, values, limit):
     pq.write_table(pa.table({"a": values}), "in.parquet")
     assert limit in tabgrid.refuses("convert in.parquet out.xlsx")
+
+
+def test_an_append_never_drops_what_another_program_added(tabgrid):
+    pq.write_table(pa.table({"a": [1]}), "in.parquet")
+    tabgrid("append in.parquet log.xlsx")
+    tabgrid("append in.parquet log.xlsx")
+    book = openpyxl.load_workbook("log.xlsx")
+    assert list(book.active.values) == [("a",), (1,), (1,)]
+    book.active["A1"].comment = Comment("in metres", "")
+    book.save("log.xlsx")
+    assert "--lossy" in tabgrid.refuses("append in.parquet log.xlsx")

@@ -11,7 +11,8 @@ mod write;
 use tabgrid_core::{Capabilities, Kind, OptionDoc, Registration, Structure, Types, inventory};
 use tabgrid_infer::Spelling;
 
-const TYPES: Types = Types::of(&[Kind::Null, Kind::Bool, Kind::Int64, Kind::Float64, Kind::Text]).and(&[
+/// Every number is a float, so wider integers are held only as far as they convert exactly.
+const TYPES: Types = Types::of(&[Kind::Null, Kind::Bool, Kind::Int32, Kind::Float64, Kind::Text]).and(&[
     Kind::Date,
     Kind::Time,
     Kind::Timestamp,

@@ -23,6 +23,8 @@ struct Sheets {
     tree: Group,
     sheets: Vec<Arc<Sheet>>,
     verified: OnceLock<Result<()>>,
+    /// The tree is all that the workbook holds.
+    is_plain: bool,
 }
 
 struct Sheet {
@@ -45,7 +47,8 @@ pub(crate) fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Sourc
     let sheets = names.filter_map(|name| Sheet::survey(&workbook, name, options).transpose());
     let sheets = sheets.map(|sheet| sheet.map(Arc::new)).collect::<Result<Vec<_>>>()?;
     let tree = tree_of_tables(sheets.iter().map(|sheet| (sheet.name.clone(), sheet.group.clone())).collect());
-    Ok(Arc::new(Sheets { workbook: Arc::new(workbook), tree, sheets, verified: OnceLock::new() }))
+    let is_plain = workbook.is_own && options.options.is_empty();
+    Ok(Arc::new(Sheets { workbook: Arc::new(workbook), tree, sheets, verified: OnceLock::new(), is_plain }))
 }
 
 /// The number of the last row above the values, and the names by column.
@@ -60,7 +63,7 @@ fn heading(workbook: &Workbook, sheet: &str, options: &ReadOptions) -> Result<Op
         }
         Ok(if top.len() < TOP_ROWS { Continue(()) } else { Break(()) })
     })?;
-    let titles = if skip.is_some() { 0 } else { title_rows(&top) };
+    let titles = if skip.is_some() || workbook.is_own { 0 } else { title_rows(&top) };
     let Some(first) = top.get(titles) else { return Ok(None) };
     let note = |text: String| options.context.note(format!("sheet `{sheet}`: {text}"));
     if titles > 0 {
@@ -165,7 +168,8 @@ impl Source for Sheets {
 
     fn flavour(&self) -> Options {
         let name = self.sheets.iter().filter(|_| self.sheets.len() == 1).map(|only| ("sheet", only.name.as_str()));
-        name.chain([(UNREAD, "all but the values read: formulas, formatting, charts and titles")]).collect()
+        let unread = (UNREAD, "all but the values read: formulas, formatting, charts and titles");
+        name.chain((!self.is_plain).then_some(unread)).collect()
     }
 
     fn is_provisional(&self) -> bool {

@@ -11,6 +11,7 @@ use tabgrid_storage::BlobReader;
 use zip::ZipArchive;
 
 use crate::cells::Value;
+use crate::write::{MOST_COLUMNS, OWN_MARK};
 
 pub(crate) struct Workbook {
     blob: Arc<dyn Blob>,
@@ -18,6 +19,8 @@ pub(crate) struct Workbook {
     idle: Mutex<Option<Xlsx<BlobReader>>>,
     /// The names of its worksheets.
     pub sheets: Vec<String>,
+    /// It is as tabgrid wrote it.
+    pub is_own: bool,
 }
 
 /// The cells of one row that hold something, each with its column.
@@ -52,13 +55,14 @@ fn archive(blob: &Arc<dyn Blob>) -> Result<ZipArchive<BlobReader>> {
 
 impl Workbook {
     pub fn open(blob: &Arc<dyn Blob>) -> Result<Self> {
-        if let Ok(strings) = archive(blob)?.by_name("xl/sharedStrings.xml") {
+        let mut archive = archive(blob)?;
+        if let Ok(strings) = archive.by_name("xl/sharedStrings.xml") {
             limits::check("the workbook's table of strings", strings.size(), limits::HEADER_BYTES)?;
         }
         let reader = Xlsx::new(BlobReader::new(blob.clone())).map_err(failure)?;
         let sheets = reader.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         let sheets = sheets.map(|sheet| sheet.name.clone()).collect();
-        Ok(Self { blob: blob.clone(), idle: Mutex::new(Some(reader)), sheets })
+        Ok(Self { blob: blob.clone(), idle: Mutex::new(Some(reader)), sheets, is_own: archive.comment() == OWN_MARK })
     }
 
     /// Checks every checksum. Reading a sheet stops at its last cell, before the checksum is reached.
@@ -95,7 +99,7 @@ fn visit_rows(
         }
         let (number, column) = (cell.get_position().0.saturating_add(1), cell.get_position().1 as usize);
         let is_ordered = row.cells.last().is_none_or(|(last, _)| (row.number, *last) < (number, column));
-        if !is_ordered || column >= crate::write::MOST_COLUMNS {
+        if !is_ordered || column >= MOST_COLUMNS {
             return Err(Error::damaged(format!("the cells of row {number} are out of order or out of range")));
         }
         if number != row.number && !row.cells.is_empty() {

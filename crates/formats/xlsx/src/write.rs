@@ -5,22 +5,23 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::Once;
 
 use parking_lot::Mutex;
 use rust_xlsxwriter::{Format, Formula, Workbook, Worksheet, XlsxError};
-use tabgrid_core::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, RecordBatch};
+use tabgrid_core::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, RecordBatch};
 use tabgrid_core::arrow::compute::cast;
 use tabgrid_core::arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use tabgrid_core::values::{cast_exact, plain_type, ticks_of};
 use tabgrid_core::{Batches, Commit, Error, Group, Output, Result, ResultExt, Sink, WriteOptions};
 use tabgrid_infer::Printer;
 
-use crate::cells::{END_OF_DATES, EXACT_INTEGERS, MILLIS_PER_DAY};
+use crate::cells::{END_OF_DATES, MILLIS_PER_DAY};
 
 pub(crate) const MOST_COLUMNS: usize = 16_384;
+/// The archive's comment, which says that the workbook holds only values. Programs that save it again drop it.
+pub(crate) const OWN_MARK: &[u8] = b"tabgrid";
 const MOST_ROWS: u64 = 1_048_575;
 /// The serial number of 1970-01-01.
 const UNIX_EPOCH: i64 = 25_569;
@@ -33,8 +34,6 @@ struct Writer {
     book: Mutex<(Workbook, Vec<u32>)>,
     /// The position of each sheet, by the path of its group.
     sheets: HashMap<String, usize>,
-    options: WriteOptions,
-    noted_rounding: Once,
 }
 
 fn failure(error: XlsxError) -> Error {
@@ -78,7 +77,7 @@ pub(crate) fn create(output: &Output, tree: &Group, options: &WriteOptions) -> R
         sheets.insert(path, sheets.len());
     }
     let (book, path) = (Mutex::new((book, vec![0; sheets.len()])), output.path()?.to_owned());
-    Ok(Box::new(Writer { path, book, sheets, options: options.clone(), noted_rounding: Once::new() }))
+    Ok(Box::new(Writer { path, book, sheets }))
 }
 
 enum Cells {
@@ -113,38 +112,19 @@ fn serials(array: &ArrayRef) -> Result<Cells> {
     Ok(Cells::Moment(ticks.as_primitive::<Int64Type>().unary_opt(serial), Format::new().set_num_format(pattern)))
 }
 
-impl Writer {
-    fn cells(&self, array: &ArrayRef) -> Result<(Cells, Printer)> {
-        let array = &cast(array, plain_type(array.data_type()))?;
-        let cells = match array.data_type() {
-            DataType::Boolean => Cells::Bool(array.as_boolean().clone()),
-            DataType::Date32
-            | DataType::Date64
-            | DataType::Time32(_)
-            | DataType::Time64(_)
-            | DataType::Timestamp(_, None) => serials(array)?,
-            number if number.is_integer() || number.is_floating() => {
-                if number.is_integer() {
-                    self.check_integers(cast_exact(array, &DataType::Int64)?.as_primitive())?;
-                }
-                Cells::Number(cast(array, &DataType::Float64)?.as_primitive().clone())
-            }
-            _ => Cells::Text,
-        };
-        Ok((cells, Printer::new(array)?))
-    }
-
-    fn check_integers(&self, integers: &Int64Array) -> Result<()> {
-        let Some(long) = integers.iter().flatten().find(|whole| whole.unsigned_abs() > EXACT_INTEGERS) else {
-            return Ok(());
-        };
-        if !self.options.lossy {
-            return Err(Error::refused(format!("{long} is past 2^53, where a spreadsheet's numbers lose digits"))
-                .help("write the column as text with `--types NAME=string`, or pass `--lossy` to round it"));
-        }
-        self.noted_rounding.call_once(|| self.options.context.note("integers past 2^53 were rounded"));
-        Ok(())
-    }
+fn cells(array: &ArrayRef) -> Result<(Cells, Printer)> {
+    let array = &cast(array, plain_type(array.data_type()))?;
+    let cells = match array.data_type() {
+        DataType::Boolean => Cells::Bool(array.as_boolean().clone()),
+        DataType::Date32
+        | DataType::Date64
+        | DataType::Time32(_)
+        | DataType::Time64(_)
+        | DataType::Timestamp(_, None) => serials(array)?,
+        number if number.is_numeric() => Cells::Number(cast_exact(array, &DataType::Float64)?.as_primitive().clone()),
+        _ => Cells::Text,
+    };
+    Ok((cells, Printer::new(array)?))
 }
 
 fn write_cell(sheet: &mut Worksheet, at: (u32, u16), (cells, printer): &(Cells, Printer), row: usize) -> Result<()> {
@@ -200,7 +180,7 @@ impl Sink for Writer {
         for batch in batches {
             let batch = batch?;
             let columns = batch.columns().iter().zip(batch.schema_ref().fields());
-            let columns = columns.map(|(array, field)| self.cells(array).in_variable(field.name()));
+            let columns = columns.map(|(array, field)| cells(array).in_variable(field.name()));
             encoded.push((columns.collect::<Result<Vec<_>>>()?, batch));
         }
         Ok(Box::new(move || {
@@ -213,6 +193,9 @@ impl Sink for Writer {
     fn finish(self: Box<Self>) -> Result<()> {
         let mut file = BufWriter::new(File::create_new(&self.path)?);
         self.book.into_inner().0.save_to_writer(&mut file).map_err(failure)?;
+        // An archive ends with the length of its comment, and then the comment.
+        file.seek(SeekFrom::End(-2))?;
+        file.write_all(&[&(OWN_MARK.len() as u16).to_le_bytes(), OWN_MARK].concat())?;
         Ok(file.flush()?)
     }
 }
