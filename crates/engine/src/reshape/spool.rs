@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, AsArray, make_array};
 use tabgrid_core::values::concat;
 use tabgrid_core::{Context, Group, Part, Region, Result, Scan, Source, join_path};
 
@@ -18,7 +18,35 @@ struct Spool {
     tree: Group,
     shelf: Shelf,
     /// By path: the pieces of each column, in order, with their rows.
-    columns: HashMap<String, Vec<(Range<u64>, Ticket)>>,
+    columns: HashMap<String, Vec<(Range<u64>, Piece)>>,
+}
+
+/// Some values, or only their keys into a dictionary that stays in memory. A column's first dictionary is kept so:
+/// most often it is the only one, and it then comes back whole and in its order.
+#[derive(Clone)]
+struct Piece {
+    ticket: Ticket,
+    /// An empty array with that dictionary.
+    keyed_by: Option<ArrayRef>,
+}
+
+impl Piece {
+    fn put(values: &ArrayRef, first: &OnceLock<ArrayRef>, shelf: &Shelf) -> Result<Self> {
+        let shared = values.as_any_dictionary_opt().and_then(|own| {
+            let empty = first.get_or_init(|| values.slice(0, 0));
+            let (ours, theirs) = (own.values().to_data(), empty.as_any_dictionary().values().to_data());
+            (ours.ptr_eq(&theirs) || ours == theirs).then(|| (make_array(own.keys().to_data()), empty.clone()))
+        });
+        let (keys, keyed_by) = shared.unzip();
+        Ok(Self { ticket: shelf.put_array(keys.unwrap_or_else(|| values.clone()))?, keyed_by })
+    }
+
+    fn get(&self, shelf: &Shelf) -> Result<ArrayRef> {
+        let stored = shelf.get_array(&self.ticket)?;
+        let Some(empty) = &self.keyed_by else { return Ok(stored) };
+        let data = stored.to_data().into_builder().data_type(empty.data_type().clone());
+        Ok(make_array(data.child_data(empty.to_data().child_data().to_vec()).build()?))
+    }
 }
 
 /// The dataset with every variable readable by regions and of known size. Tables are read once, now.
@@ -33,13 +61,14 @@ pub fn by_regions(source: &Arc<dyn Source>, context: &Context) -> Result<Arc<dyn
             return Ok(());
         }
         let (mut rows, mut pieces) = (0, vec![Vec::new(); table.variables.len()]);
+        let firsts = vec![OnceLock::new(); table.variables.len()];
         let parts = source.scan(path, &Scan::all(context, table))?;
         table.variables.iter_mut().for_each(|column| (column.nullable, column.as_typed) = (false, None));
         drive_parts(
             context,
             "reading",
             parts,
-            |part| shelve(part, &shelf),
+            |part| shelve(part, &firsts, &shelf),
             |runs| {
                 for (length, tickets) in runs {
                     for ((column, pieces), (has_nulls, ticket)) in
@@ -62,9 +91,9 @@ pub fn by_regions(source: &Arc<dyn Source>, context: &Context) -> Result<Arc<dyn
 }
 
 /// Some rows: how many, and for each column whether it has nulls and where it is.
-type Run = (u64, Vec<(bool, Ticket)>);
+type Run = (u64, Vec<(bool, Piece)>);
 
-fn shelve(part: Part, shelf: &Shelf) -> Result<Vec<Run>> {
+fn shelve(part: Part, firsts: &[OnceLock<ArrayRef>], shelf: &Shelf) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for batch in part.decode()? {
         let batch = batch?;
@@ -73,7 +102,8 @@ fn shelve(part: Part, shelf: &Shelf) -> Result<Vec<Run>> {
             let tickets = piece
                 .columns()
                 .iter()
-                .map(|column| Ok((column.logical_null_count() > 0, shelf.put_array(column.clone())?)));
+                .zip(firsts)
+                .map(|(column, first)| Ok((column.logical_null_count() > 0, Piece::put(column, first, shelf)?)));
             runs.push((piece.num_rows() as u64, tickets.collect::<Result<_>>()?));
         }
     }
@@ -91,9 +121,9 @@ impl Source for Spool {
         let touched = pieces[pieces.partition_point(|(rows, _)| rows.end <= wanted.start)..]
             .iter()
             .take_while(|(rows, _)| rows.start < wanted.end);
-        let cut = |(rows, ticket): &(Range<u64>, Ticket)| {
+        let cut = |(rows, piece): &(Range<u64>, Piece)| {
             let (start, end) = (rows.start.max(wanted.start), rows.end.min(wanted.end));
-            Ok(self.shelf.get_array(ticket)?.slice((start - rows.start) as usize, (end - start) as usize))
+            Ok(piece.get(&self.shelf)?.slice((start - rows.start) as usize, (end - start) as usize))
         };
         let arrays: Vec<ArrayRef> = touched.map(cut).collect::<Result<_>>()?;
         concat(&arrays)
