@@ -8,8 +8,10 @@ use std::ops::Range;
 
 use arrow::datatypes::{DataType, TimeUnit};
 
+use crate::lines::unquote;
 use crate::parse::moment::{self, Moment, NANOS_PER_SECOND};
-use crate::parse::{self, number, words};
+use crate::parse::words::{LANES, Words};
+use crate::parse::{self, number};
 use crate::reading::{Parser, Reading};
 use crate::{DateOrder, Dates, Spelling};
 
@@ -73,26 +75,47 @@ impl Guess {
         self.observe(cell, spelling);
     }
 
-    /// Observes cells of `text` for as long as they are short numbers or empty, and returns the first that it did
-    /// not observe.
-    #[inline]
-    pub fn observe_run(
+    /// Observes the `cells` of `text`. An empty one is null, and one that starts with `quote` is enclosed in it.
+    pub(crate) fn observe_all(
         &mut self,
         text: &[u8],
-        cells: &mut impl Iterator<Item = Range<usize>>,
+        mut cells: impl Iterator<Item = Range<usize>> + Clone,
+        quote: Option<u8>,
         spelling: &Spelling,
-    ) -> Option<Range<usize>> {
-        let is_plain = spelling.is_plain() && !matches!(spelling.dates, Dates::Pattern(_));
-        cells.filter(|cell| !cell.is_empty()).find(|cell| {
-            let whole = || words::integer(text, cell.clone()).map(|whole| integer_traits(whole.into()));
-            let fraction = || {
-                words::decimal(text, cell.clone(), b'.').filter(|_| spelling.decimal != Some(b','))?;
-                Some(POINT | when(spelling.decimal.is_none() && number::could_be_grouped(&text[cell.clone()]), GROUPED))
-            };
-            let traits = whole().or_else(fraction).filter(|_| is_plain);
-            self.0 &= traits.map_or(u32::MAX, |traits| traits | NO_NAN | NO_QUOTED);
-            traits.is_none()
-        })
+    ) {
+        let (mut words, mut scratch) = (Words::new(), Vec::new());
+        while !self.is_text() {
+            let (again, count) = (cells.clone(), words.fill(text, &mut cells));
+            if count == 0 {
+                break;
+            }
+            let left = self.observe_numbers(&words, spelling);
+            for (_, cell) in
+                again.take(if left == 0 { 0 } else { count }).enumerate().filter(|(lane, _)| left >> lane & 1 == 1)
+            {
+                match unquote(&text[cell.clone()], quote, &mut scratch) {
+                    Some(content) => self.observe_quoted(content, spelling),
+                    None => self.observe(&text[cell], spelling),
+                }
+            }
+        }
+    }
+
+    /// Observes the short numbers in a column that is known to be of integers or of floats, and returns the mask of
+    /// the cells that are left.
+    fn observe_numbers(&mut self, words: &Words, spelling: &Spelling) -> u64 {
+        let mut bits = [0; LANES];
+        match self.0 & (INT | UINT | POINT | COMMA | GROUPED) {
+            _ if !self.is_number() || !spelling.is_plain() || matches!(spelling.dates, Dates::Pattern(_)) => u64::MAX,
+            // No short number can take a trait from these.
+            POINT => words.parse(Some(b'.'), &mut bits).0,
+            COMMA => words.parse(Some(b','), &mut bits).0,
+            _ => {
+                let (declined, _) = words.parse(None, &mut bits);
+                self.0 &= !when(bits.iter().fold(0, |signs, bits| signs | bits) < 0, UINT);
+                declined
+            }
+        }
     }
 
     pub fn merge(&mut self, other: Self) {

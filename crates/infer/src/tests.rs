@@ -135,9 +135,8 @@ proptest! {
         let (mut guess, text) = (guess_of(sample.iter().map(String::as_str), &spelling), format!("1234567,{late},{:40}", ""));
         let (before, mut fast) = (guess.reading(&spelling), guess);
         guess.observe(late.as_bytes(), &spelling);
-        if fast.observe_run(text.as_bytes(), &mut std::iter::once(8..8 + late.len()), &spelling).is_none() {
-            prop_assert_eq!(fast, guess);
-        }
+        fast.observe_all(text.as_bytes(), std::iter::once(8..8 + late.len()), None, &spelling);
+        prop_assert_eq!(fast, guess);
         let (after, mut builder) = (guess.reading(&spelling), Builder::new(&before, &spelling, 0));
         let mut settled = Builder::new(&after, &spelling, 0);
         prop_assert!(settled.push(late.as_bytes()).is_ok());
@@ -160,6 +159,21 @@ proptest! {
             prop_assert_eq!(&typed_column(&texts.iter().map(Option::as_deref).collect::<Vec<_>>()).unwrap(), &array);
         }
     }
+}
+
+#[test]
+fn nulls_keep_their_rows_across_blocks() {
+    let expected: Float64Array = (0..300).map(|row| (row % 7 > 1).then_some(f64::from(row) / 4.0)).collect();
+    let cell = |(row, value): (usize, Option<f64>)| {
+        value.map_or(if row == 70 { "NA" } else { "" }.into(), |it| it.to_string())
+    };
+    let cells: Vec<String> = expected.iter().enumerate().map(cell).collect();
+    let spans = cells.iter().scan(0, |end, cell| Some(std::mem::replace(end, *end + cell.len())..*end));
+    let spelling = Spelling::default();
+    let mut builder = Builder::new(&guess_of(["0.5"], &spelling).reading(&spelling), &spelling, 0);
+    builder.extend(cells.concat().as_bytes(), spans.clone().take(3), None).unwrap();
+    builder.extend(cells.concat().as_bytes(), spans.skip(3), None).unwrap();
+    assert_eq!(*builder.finish().unwrap(), expected);
 }
 
 #[test]

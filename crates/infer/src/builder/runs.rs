@@ -58,23 +58,20 @@ impl Builder {
     ) -> Result<(), Range<usize>> {
         let (mut words, mut bits) = (Words::new(), [0; LANES]);
         loop {
-            let (again, mut count) = (cells.clone(), 0);
-            while count < LANES
-                && let Some(cell) = cells.next()
-            {
-                words.set(count, text, cell);
-                count += 1;
+            let (again, count) = (cells.clone(), words.fill(text, &mut cells));
+            if count == 0 {
+                return Ok(());
             }
-            let Some(used) = u64::MAX.checked_shr((LANES - count) as u32) else { return Ok(()) };
             let (declined, empty) = words.parse(mark, &mut bits);
-            if declined & !empty & used == 0 {
-                self.store.extend_bits(&bits[..count], empty & used);
+            if declined == 0 {
+                self.store.mark_nulls(empty);
+                self.store.bits.extend_from_slice(&bits[..count]);
                 continue;
             }
             for (lane, cell) in again.take(count).enumerate() {
                 match (declined >> lane & 1, empty >> lane & 1) {
-                    (0, _) => self.store.push_bits(bits[lane]),
-                    (_, 0) => push(self, cell)?,
+                    (0, 0) => self.store.push_bits(bits[lane]),
+                    (1, _) => push(self, cell)?,
                     _ => self.store.push_null(),
                 }
             }

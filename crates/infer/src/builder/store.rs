@@ -19,8 +19,8 @@ pub(super) struct Store {
     /// Starts with 0, as Arrow's offsets do.
     pub ends: Vec<i32>,
     pub bytes: Vec<u8>,
-    /// The rows that are null.
-    pub nulls: Vec<usize>,
+    /// A set bit per null row, as far as the last of them.
+    nulls: Vec<u64>,
 }
 
 impl Store {
@@ -38,7 +38,7 @@ impl Store {
 
     #[inline]
     pub fn push_null(&mut self) {
-        self.nulls.push(self.rows());
+        self.mark_nulls(1);
         if self.ends.is_empty() { self.push_bits(0) } else { self.push_text(b"") }
     }
 
@@ -47,16 +47,14 @@ impl Store {
         self.bits.push(bits);
     }
 
-    /// Adds up to 64 values, of which those in the mask are null.
+    /// Marks as null those of the next 64 rows that are in the mask.
     #[inline]
-    pub fn extend_bits(&mut self, bits: &[i64], mut nulls: u64) {
-        let first = self.bits.len();
-        self.bits.extend_from_slice(bits);
-        while nulls != 0 {
-            let row = first + nulls.trailing_zeros() as usize;
-            self.bits[row] = 0;
-            self.nulls.push(row);
-            nulls &= nulls - 1;
+    pub fn mark_nulls(&mut self, mask: u64) {
+        if mask != 0 {
+            let (word, wide) = (self.rows() / 64, u128::from(mask) << (self.rows() % 64));
+            self.nulls.resize(word + 2, 0);
+            self.nulls[word] |= wide as u64;
+            self.nulls[word + 1] |= (wide >> 64) as u64;
         }
     }
 
@@ -98,8 +96,8 @@ impl Store {
 
     fn validity(&self) -> Option<NullBuffer> {
         (!self.nulls.is_empty()).then(|| {
-            let mut bits = vec![u8::MAX; self.rows().div_ceil(8)];
-            self.nulls.iter().for_each(|row| bits[row / 8] &= !(1 << (row % 8)));
+            let valid = |word: usize| (!self.nulls.get(word).copied().unwrap_or(0)).to_le();
+            let bits: Vec<u64> = (0..self.rows().div_ceil(64)).map(valid).collect();
             NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(bits), 0, self.rows()))
         })
     }

@@ -3,7 +3,7 @@
 use tabgrid_core::{Context, ErrorKind, ReadOptions, Result, pipeline};
 
 use super::notes::{Oddity, Witness};
-use super::{Chunk, Cutting, Grid, Outline, Run, unquote};
+use super::{Cutting, Grid, Outline, Run};
 use crate::Guess;
 
 /// A file up to this size is surveyed whole, and a larger one this far.
@@ -121,23 +121,12 @@ impl Survey {
             }
             for (column, guess) in self.guesses.iter_mut().enumerate().filter(|(_, guess)| !guess.is_text()) {
                 let before = *guess;
-                observe_column(guess, outline, &chunk, &grid, column);
+                guess.observe_all(&chunk.text, grid.column(column), outline.splitter.quote(), &outline.spelling);
                 if guess.is_text() {
                     self.oddities[column] = Witness { outline, chunk: &chunk, grid: &grid, column }.oddity(before);
                 }
             }
         }
         Ok(())
-    }
-}
-
-fn observe_column(guess: &mut Guess, outline: &Outline, chunk: &Chunk, grid: &Grid, column: usize) {
-    let (mut cells, quote, mut scratch) = (grid.column(column), outline.splitter.quote(), Vec::new());
-    while let Some(cell) = guess.observe_run(&chunk.text, &mut cells, &outline.spelling).filter(|_| !guess.is_text()) {
-        let cell = &chunk.text[cell];
-        match unquote(cell, quote, &mut scratch) {
-            Some(content) => guess.observe_quoted(content, &outline.spelling),
-            None => guess.observe(cell, &outline.spelling),
-        }
     }
 }

@@ -20,23 +20,32 @@ pub(crate) struct Words {
     heads: [u64; LANES],
     tails: [u64; LANES],
     lengths: [u64; LANES],
+    count: usize,
 }
 
 impl Words {
     pub fn new() -> Self {
-        Self { heads: [0; LANES], tails: [0; LANES], lengths: [0; LANES] }
+        Self { heads: [0; LANES], tails: [0; LANES], lengths: [0; LANES], count: 0 }
     }
 
+    /// Takes the next cells of `text`, and returns how many there were.
     #[inline(always)]
-    pub fn set(&mut self, lane: usize, text: &[u8], cell: Range<usize>) {
-        (self.heads[lane], self.tails[lane]) = ends_of(text, &cell).unwrap_or((0, 0));
-        self.lengths[lane] = cell.end.wrapping_sub(cell.start) as u64;
+    pub fn fill(&mut self, text: &[u8], cells: &mut impl Iterator<Item = Range<usize>>) -> usize {
+        self.count = 0;
+        for (lane, cell) in (0..LANES).zip(cells) {
+            (self.heads[lane], self.tails[lane]) = ends_of(text, &cell).unwrap_or((0, 0));
+            self.lengths[lane] = cell.end.wrapping_sub(cell.start) as u64;
+            self.count = lane + 1;
+        }
+        self.count
     }
 
     /// Writes each cell's bits: an integer, or with a decimal `mark` a float. Returns the mask of the cells that it
-    /// declined and that of the empty ones, which are among those.
+    /// declined and that of the empty ones. The bits of both are 0.
     pub fn parse(&self, mark: Option<u8>, bits: &mut [i64; LANES]) -> (u64, u64) {
-        parse_lanes(self, mark, bits)
+        let (failed, empty) = parse_lanes(self, mark, bits);
+        let used = u64::MAX.checked_shr((LANES - self.count) as u32).unwrap_or(0);
+        (failed & !empty & used, empty & used)
     }
 }
 
@@ -56,9 +65,10 @@ fn parse_lanes(words: &Words, mark: Option<u8>, bits: &mut [i64; LANES]) -> (u64
         }
     }
     let (mut declined, mut empty) = (0, 0);
-    for (lane, (bits, length)) in bits.iter().zip(&words.lengths).enumerate() {
+    for (lane, (bits, length)) in bits.iter_mut().zip(&words.lengths).enumerate() {
         declined |= u64::from(*bits as u64 == DECLINED) << lane;
         empty |= u64::from(*length == 0) << lane;
+        *bits = if *bits as u64 == DECLINED { 0 } else { *bits };
     }
     (declined, empty)
 }
@@ -173,10 +183,10 @@ mod tests {
             prop_assert!(!number::is_code(cell) || (whole, float) == (None, None));
 
             let (mut words, mut bits) = (Words::new(), [0; LANES]);
-            words.set(lane, &text, span);
+            words.fill(&text, &mut std::iter::repeat_n(span, lane + 1));
             for (mark, alone) in [(None, whole), (Some(b'.'), float.map(|bits| bits as i64))] {
                 let (declined, empty) = words.parse(mark, &mut bits);
-                prop_assert_eq!((declined >> lane & 1 == 0).then_some(bits[lane]), alone);
+                prop_assert_eq!(((declined | empty) >> lane & 1 == 0).then_some(bits[lane]), alone);
                 prop_assert_eq!(empty >> lane & 1 == 1, cell.is_empty());
             }
         }
