@@ -62,10 +62,7 @@ pub fn appends_are_transactions(format: &str) -> Result<()> {
         .zip(values_of(&more, &bench.context)?)
         .map(|(old, more)| Ok(concat(&[old, &more])?))
         .collect::<Result<Vec<_>>>()?;
-    let query = Query {
-        dim: bench.holds.named_dimensions.then(|| "t".into()).filter(|_| bench.holds.appends),
-        ..Query::of(more)
-    };
+    let query = Query { dim: bench.holds.named_dimensions.then(|| "t".into()), ..Query::of(more) };
     let edit = || append(&query, &bench.target, &AppendOptions::default(), &bench.context).map(drop);
     survives_every_fault(&bench, &old, &edit, &|| old_or_new(&bench, old.as_ref(), &before, &after))
 }
