@@ -80,6 +80,8 @@ pub struct BlockWriter {
     packed: Vec<u8>,
     compressed: Vec<u8>,
     zstd: Option<zstd::bulk::Compressor<'static>>,
+    /// How many more blocks with no packing are stored without trying LZ4.
+    resting: usize,
 }
 
 impl BlockWriter {
@@ -89,7 +91,7 @@ impl BlockWriter {
             Some(Codec::Zstd(level)) => (Compressor::Zstd, Some(zstd::bulk::Compressor::new(level.unwrap_or(1))?)),
             Some(_) => (Compressor::Lz4, None),
         };
-        Ok(Self { compressor, packed: Vec::new(), compressed: Vec::new(), zstd })
+        Ok(Self { compressor, packed: Vec::new(), compressed: Vec::new(), zstd, resting: 0 })
     }
 
     /// Appends the stored form of `plain` to `out`, and returns its algorithm. It is never longer than `plain` packed.
@@ -106,8 +108,17 @@ impl BlockWriter {
         self.compressed.resize(room.max(self.compressed.len()), 0);
         let length = match (&mut self.zstd, self.compressor) {
             (Some(zstd), _) => zstd.compress_to_buffer(packed, &mut self.compressed[..])?,
+            (_, Compressor::Lz4) if packing == Packing::None && self.resting > 0 => {
+                self.resting -= 1;
+                packed.len()
+            }
             (_, Compressor::Lz4) => {
-                lz4_flex::block::compress_into(packed, &mut self.compressed).map_err(Error::refused)?
+                let length = lz4_flex::block::compress_into(packed, &mut self.compressed).map_err(Error::refused)?;
+                // Noisy doubles cost the most time and save the least, and their neighbours are like them.
+                if packing == Packing::None && packed.len() >= 1024 && length > packed.len() - packed.len() / 8 {
+                    self.resting = 15;
+                }
+                length
             }
             _ => packed.len(),
         };

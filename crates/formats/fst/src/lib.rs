@@ -28,3 +28,6 @@ inventory::submit! {
         .read_options(&[ReadSettings::ENCODING, ReadSettings::TIMES])
         .writer(write::create, HOLDS)
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("fst");

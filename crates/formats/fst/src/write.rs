@@ -52,7 +52,9 @@ pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<B
         let kind = ColumnKind::of(&encoder.vector, variable.layout.details.get(ORDERED).is_some());
         entries.push(ColumnEntry { name: variable.name.clone(), kind, position: 0 });
         let mut variable = variable.clone();
-        variable.layout.codecs = variable.layout.compression().into_iter().cloned().collect();
+        // A source's lack of a codec is no request for none: fst's own reader does not report one.
+        let unasked = || Some(variable.layout.compression().cloned().unwrap_or(Codec::Lz4));
+        variable.layout.codecs = options.compression.clone().unwrap_or_else(unasked).into_iter().collect();
         (variable.layout.chunks, variable.layout.shards) = (Some(vec![CHUNK_ROWS]), None);
         columns.push(Column { variable, encoder });
     }

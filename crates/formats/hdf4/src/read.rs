@@ -7,7 +7,9 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 use parking_lot::Mutex;
 use tabgrid_chunked::Contiguous;
-use tabgrid_core::{Blob, Context, Error, Group, Input, ReadOptions, Region, Result, Source, Variable, unique_names};
+use tabgrid_core::{
+    Blob, Context, Error, Group, Input, ReadOptions, Region, Result, Source, StoredType, Variable, unique_names,
+};
 
 use crate::array::Array;
 use crate::catalog;
@@ -20,7 +22,7 @@ struct Hdf4 {
     tree: Group,
     elements: Elements,
     /// By variable.
-    arrays: Vec<Array>,
+    arrays: Vec<(Array, StoredType)>,
     /// The latest data sets that are compressed as a whole, so that their regions share one decoding:
     /// each one's position, its bytes in memory, and its values.
     recent: Mutex<VecDeque<(usize, u64, Decoded)>>,
@@ -37,6 +39,10 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let names = unique_names(variables.iter().map(|variable| variable.name.clone()));
     variables.iter_mut().zip(names).for_each(|(variable, name)| variable.name = name);
     separate_record_counts(&mut variables);
+    let types = variables.iter().map(Variable::stored_type).collect::<Result<Vec<_>>>()?;
+    let arrays = arrays.into_iter().zip(types).collect();
+    // The byte order is the format's, and no choice that a copy should inherit.
+    variables.iter_mut().for_each(|variable| drop(variable.stored.take_if(|stored| *stored != StoredType::Char)));
     let has_offset = |variable: &&Variable| {
         variable.attributes.get("add_offset").and_then(|it| it.as_f64()).is_some_and(|it| it != 0.0)
     };
@@ -91,9 +97,9 @@ impl Source for Hdf4 {
     fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
         let position = self.tree.position(path)?;
         let (variable, cells) = (&self.tree.variables[position], region.cells() as usize);
-        let stored = variable.stored_type()?;
+        let (array, stored) = &self.arrays[position];
         let plain = Contiguous::new(0, &variable.shape(), stored.size().unwrap_or(1));
-        let bytes = match &self.arrays[position] {
+        let bytes = match array {
             Array::Plain(bytes) => plain.read(&**bytes, region)?,
             Array::Compressed(compressed) => {
                 if compressed.length > plain.end()? {
@@ -112,7 +118,7 @@ impl Source for Hdf4 {
     }
 
     fn absent_chunks(&self, path: &str) -> Result<u64> {
-        match &self.arrays[self.tree.position(path)?] {
+        match &self.arrays[self.tree.position(path)?].0 {
             Array::Chunked(chunks) => chunks.absent(&self.elements),
             _ => Ok(0),
         }

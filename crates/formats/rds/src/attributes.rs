@@ -13,6 +13,8 @@ use crate::vector::{Serialized, Vector};
 /// What R cannot say of an object: the name of a file's only array, and the dimensions of a vector or data frame.
 pub const NAME: &str = "tabgrid.name";
 pub const DIMENSIONS: &str = "tabgrid.dimensions";
+/// The Arrow type of a time whose unit or lack of a zone R does not keep.
+pub const TYPE: &str = "tabgrid.type";
 /// Goes before a user's attribute whose name means something to R.
 pub const ESCAPE: &str = "tabgrid:";
 const LONGEST: u64 = 1 << 16;
@@ -20,7 +22,7 @@ const LONGEST: u64 = 1 << 16;
 /// Whether an attribute of this name, on an object that is a time or not, is part of the object's structure.
 pub fn is_structural(name: &str, is_time: bool) -> bool {
     let always =
-        ["class", "dim", "dimnames", "index", "levels", "names", "row.names", "sorted", "tsp", NAME, DIMENSIONS];
+        ["class", "dim", "dimnames", "index", "levels", "names", "row.names", "sorted", "tsp", NAME, DIMENSIONS, TYPE];
     always.contains(&name) || (is_time && ["tzone", "units"].contains(&name))
 }
 

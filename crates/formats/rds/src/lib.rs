@@ -18,7 +18,9 @@ use tabgrid_rvector::{ReadSettings, TYPES};
 
 const HOLDS: Capabilities = Capabilities {
     nulls: true,
+    native_tables: true,
     named_dimensions: true,
+    marks_unlimited: false,
     attributes: AttributeSupport::Lists,
     codecs: &["gzip"],
     usual_codecs: &["gzip"],
@@ -42,3 +44,6 @@ inventory::submit! {
             ("version", "the serialization version: 3 (the default), or 2 for R before 3.5"),
         ])
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("rds");

@@ -8,7 +8,7 @@ use tabgrid_core::{
 };
 use tabgrid_rvector::{Class, Encoder, NA_INTEGER, ORDERED, Storage, VectorType, writable_text};
 
-use crate::attributes::{DIMENSIONS, ESCAPE, NAME, is_structural};
+use crate::attributes::{DIMENSIONS, ESCAPE, NAME, TYPE, is_structural};
 use crate::object::{code, flag};
 use crate::serialize::{Serializer, code_of};
 use crate::tree::DEFAULT_NAME;
@@ -133,6 +133,9 @@ impl Planner<'_> {
             self.slot(Slot::Levels(path));
         }
         self.class(&vector, classes);
+        if variable.data_type.is_temporal() && variable.data_type != vector.data_type() {
+            self.out.tag(TYPE).texts(&[&variable.data_type.to_string()]);
+        }
         self.own(&variable.attributes, vector.class != Class::Plain)?;
         if has_attributes {
             self.out.null();

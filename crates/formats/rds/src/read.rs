@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use tabgrid_core::values::cast_exact;
 use tabgrid_core::{Error, Group, Input, Parts, ReadOptions, Region, Result, Scan, Source, join_path};
 use tabgrid_rvector::{ReadColumn, ReadSettings, factor, parts};
 
@@ -31,7 +32,11 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
 impl Content {
     fn decode(&self, elements: ArrayRef) -> Result<ArrayRef> {
         let values = self.vector_type.decode(elements)?;
-        self.levels.as_ref().map_or_else(|| Ok(values.clone()), |levels| factor(&values, levels))
+        match (&self.levels, &self.original) {
+            (Some(levels), _) => factor(&values, levels),
+            (_, Some(original)) => cast_exact(&values, original),
+            _ => Ok(values),
+        }
     }
 }
 

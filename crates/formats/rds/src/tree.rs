@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
+use tabgrid_core::values::parse_type;
 use tabgrid_core::{Context, Dimension, Error, Group, Result, ResultExt, Variable, join_path, limits, unique_names};
 use tabgrid_rvector::{Class, ORDERED, Storage, VectorType};
 
-use crate::attributes::{DIMENSIONS, Describer, NAME};
+use crate::attributes::{DIMENSIONS, Describer, NAME, TYPE};
 use crate::object::{Object, Value};
 use crate::vector::Vector;
 
@@ -19,6 +20,8 @@ pub struct Content {
     pub vector_type: VectorType,
     pub vector: Vector,
     pub levels: Option<ArrayRef>,
+    /// The type that a time had before it was written.
+    pub original: Option<DataType>,
 }
 
 pub struct Builder<'a> {
@@ -33,6 +36,11 @@ pub struct Builder<'a> {
 fn unreadable(what: &str) -> Error {
     Error::refused(format!("it is {what}, which is not read"))
         .help("leave it out with `--drop`, or choose others with `--vars`")
+}
+
+/// Whether a vector read as `found` is still what `original` was written as. R keeps attributes through many changes.
+fn is_same_time(original: &DataType, found: &DataType) -> bool {
+    original.is_temporal() && VectorType::of(original).is_ok_and(|written| written.data_type() == *found)
 }
 
 impl Builder<'_> {
@@ -126,7 +134,10 @@ impl Builder<'_> {
                 }
                 (variable.data_type, variable.nullable) = (vector_type.data_type(), vector.storage != Storage::Raw);
                 variable.attributes = self.describer.own(object, vector_type.class != Class::Plain)?;
-                Ok(Content { vector_type, vector, levels })
+                let original = self.describer.texts(object, TYPE)?.pop().and_then(|name| parse_type(&name).ok());
+                let original = original.filter(|original| is_same_time(original, &variable.data_type));
+                variable.data_type = original.clone().unwrap_or(variable.data_type);
+                Ok(Content { vector_type, vector, levels, original })
             }
             Value::Vector(vector) => {
                 Err(unreadable(&format!("a vector of {} values in place of {cells}", vector.length)))

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray, UInt64Array};
-use arrow::compute::{cast, concat, take};
+use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Float64Type};
 use tabgrid_chunked::Contiguous;
+use tabgrid_core::values::concat;
 use tabgrid_core::{Blob, ByteOrder, Error, Region, Result, bytes_to_text, limits};
 use tabgrid_rvector::{Charset, Class, Storage, TextBuilder, VectorType};
 
@@ -105,7 +106,7 @@ impl Serialized {
         }
         let read = |(run, _): (Range<u64>, usize)| self.read(vector, run);
         let runs = stored_runs(shape, region).into_iter().map(read).collect::<Result<Vec<_>>>()?;
-        reverse_axes(&concat(&runs.iter().map(AsRef::as_ref).collect::<Vec<_>>())?, &reversed(region).shape())
+        reverse_axes(&concat(&runs)?, &reversed(region).shape())
     }
 
     /// All of a vector that describes another, such as its names or levels.

@@ -16,9 +16,10 @@ mod write;
 use tabgrid_core::{AttributeSupport, Capabilities, Kind, Registration, Structure, Types, inventory};
 
 const HOLDS: Capabilities = Capabilities {
+    ranks: (2, 3),
     named_dimensions: true,
+    marks_unlimited: false,
     attributes: AttributeSupport::Lists,
-    chunked: true,
     codecs: &["gzip", "zstd"],
     usual_codecs: &["gzip"],
     partial_reads: true,
@@ -41,3 +42,6 @@ inventory::submit! {
             ("bands", "`last` takes an array of rows, columns and bands (default `first`)"),
         ])
 }
+
+#[cfg(test)]
+tabgrid_conformance::suite!("tiff");

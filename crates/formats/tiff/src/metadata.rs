@@ -29,7 +29,7 @@ pub struct Record {
     pub name: String,
     /// Those of the image, with `None` for an anonymous one.
     pub dimensions: Vec<Option<String>>,
-    /// By the name of their dimension.
+    /// By name. One that no dimension is named after is a scalar.
     pub coordinates: BTreeMap<String, Coordinate>,
     file_types: Types,
     image_types: Types,
@@ -45,7 +45,7 @@ impl Record {
 pub struct Coordinate {
     pub dtype: String,
     /// Null where the georeferencing gives them.
-    pub values: Value,
+    values: Value,
     attributes: Vec<(String, String)>,
     types: Types,
 }
@@ -54,6 +54,12 @@ impl Coordinate {
     pub fn new(dtype: String, values: Value, attributes: &Attributes) -> Self {
         let texts = attributes.iter().map(|(name, value)| (name.clone(), value.to_text())).collect();
         Self { dtype, values, attributes: texts, types: types_of(attributes) }
+    }
+
+    /// Its values, if `count` of them are listed. Another tool may have cut the image and kept the record.
+    pub fn values(&self, count: u64) -> Option<ArrayRef> {
+        let (values, shape) = from_json(&self.values, Some(&parse_type(&self.dtype).ok()?)).ok()?;
+        (shape == [count]).then_some(values)
     }
 
     pub fn attributes(&self) -> Attributes {

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, StringArray, UInt16Array};
 use arrow::buffer::Buffer;
-use arrow::compute::concat;
 use arrow::datatypes::DataType;
-use tabgrid_core::values::{cast_exact, cast_lossy, from_json, parse_type};
+use tabgrid_core::values::{cast_exact, cast_lossy, concat, parse_type};
 use tabgrid_core::{
     Attribute, Attributes, Dimension, Error, Group, Input, ReadOptions, Region, Result, Source, Variable, unique_names,
 };
@@ -163,6 +162,13 @@ impl Tiff {
         for (back, dimension) in dimensions.iter().rev().enumerate().rev().filter(|(_, it)| !it.anonymous) {
             self.add_coordinate(dimension, back, &geo, &record);
         }
+        let is_scalar = |name: &String| !record.dimensions.iter().flatten().any(|other| other == name);
+        for (name, scalar) in record.coordinates.iter().filter(|(name, _)| is_scalar(name)) {
+            if let Some(value) = scalar.values(1) {
+                let variable = Variable::new(name, value.data_type().clone(), Vec::new());
+                self.add(Variable { attributes: scalar.attributes(), ..variable }, Content::Values(value));
+            }
+        }
         let mut variable = describe(&record.name, tags, image, dimensions)?;
         variable.attributes.extend(attributes);
         geo.to_attributes(&mut variable.attributes);
@@ -177,11 +183,9 @@ impl Tiff {
     fn add_coordinate(&mut self, dimension: &Dimension, back: usize, geo: &Georeference, record: &Record) {
         let recorded = record.coordinates.get(&dimension.name);
         let data_type = recorded.and_then(|coordinate| parse_type(&coordinate.dtype).ok());
-        let listed = recorded.and_then(|coordinate| from_json(&coordinate.values, data_type.as_ref()).ok());
+        let listed = recorded.and_then(|coordinate| coordinate.values(dimension.extent()));
         let (data_type, content) = match (listed, geo.axes().and_then(|axes| axes.get(back).copied())) {
-            (Some((values, shape)), _) if shape == [dimension.extent()] => {
-                (values.data_type().clone(), Content::Values(values))
-            }
+            (Some(values), _) => (values.data_type().clone(), Content::Values(values)),
             (_, Some(axis)) => {
                 let is_whole = axis.step.fract() == 0.0 && axis.centre(0).fract() == 0.0;
                 let fitting = data_type.filter(|it| it.is_floating() || (it.is_integer() && is_whole));
@@ -221,7 +225,9 @@ impl Source for Tiff {
     fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
         let position = self.tree.position(path)?;
         match &self.contents[position] {
-            Content::Values(values) => Ok(values.slice(region[0].start as usize, region.cells() as usize)),
+            Content::Values(values) => {
+                Ok(values.slice(region.first().map_or(0, |run| run.start as usize), region.cells() as usize))
+            }
             Content::Axis(axis) => {
                 let centres = Float64Array::from_iter_values(region[0].clone().map(|index| axis.centre(index)));
                 cast_lossy(&(Arc::new(centres) as ArrayRef), &self.tree.variables[position].data_type)
@@ -235,7 +241,7 @@ impl Source for Tiff {
                     |image: &Image| image.stored.decode(image.read(&inside, fill.as_deref())?, inside.cells() as usize);
                 let pieces =
                     images[pages.start as usize..pages.end as usize].iter().map(read).collect::<Result<Vec<_>>>()?;
-                Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+                concat(&pieces)
             }
         }
     }

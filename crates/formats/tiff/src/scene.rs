@@ -13,6 +13,8 @@ use crate::geo::{self, Axis, Georeference};
 use crate::metadata::{Coordinate, Metadata, Record};
 use crate::tag;
 
+/// The CF attributes that name cell bounds and auxiliary coordinates.
+const DESCRIBERS: [&str; 3] = ["bounds", "climatology", "coordinates"];
 const WGS84: u16 = 4326;
 /// Geographic systems that are common enough to be known without a database.
 const GEOGRAPHIC_CODES: [u16; 5] = [WGS84, 4258, 4267, 4269, 4283];
@@ -21,7 +23,7 @@ pub struct Scene {
     pub image: Variable,
     /// The image's axes that are its bands (if it has three), rows and columns.
     pub axes: Vec<usize>,
-    /// The image's coordinates and the variable that describes its reference system.
+    /// The image's coordinates, and scalars such as its time or its reference system.
     others: Vec<Variable>,
     attributes: Attributes,
 }
@@ -34,15 +36,18 @@ fn is_longitude(variable: &Variable) -> bool {
 
 impl Scene {
     pub fn find(tree: &Group, options: &WriteOptions) -> Result<Self> {
-        let is_mapping = |variable: &Variable| {
-            variable.dimensions.is_empty()
-                && tree.variables.iter().any(|other| other.text_attribute("grid_mapping") == Some(&variable.name))
-        };
-        let (others, images): (Vec<_>, Vec<_>) =
-            tree.variables.iter().cloned().partition(|variable| variable.is_coordinate() || is_mapping(variable));
+        let (others, arrays): (Vec<_>, Vec<_>) =
+            tree.variables.iter().cloned().partition(|it| it.is_coordinate() || it.dimensions.is_empty());
+        let lists = tree.variables.iter().flat_map(|it| DESCRIBERS.map(|name| it.text_attribute(name))).flatten();
+        let describers: Vec<&str> = lists.flat_map(str::split_whitespace).collect();
+        let (left_out, images): (Vec<_>, Vec<_>) = arrays.into_iter().partition(|it| describers.contains(&&*it.name));
+        if !left_out.is_empty() {
+            let names: Vec<&str> = left_out.iter().map(|it| it.name.as_str()).collect();
+            options.context.note(format!("tiff has no place for the coordinates {}", names.join(", ")));
+        }
         let [image] = <[Variable; 1]>::try_from(images).map_err(|images| {
             let names: Vec<&str> = images.iter().take(30).map(|image| image.name.as_str()).collect();
-            Error::refused(format!("a TIFF file holds one image, and there are {} variables", images.len()))
+            Error::refused(format!("a TIFF file holds one image, and there are {} arrays", images.len()))
                 .help(format!("choose one with `--vars`: {}", names.join(", ")))
         })?;
         let refuse = |cause: String, help: &str| Err(Error::refused(cause).in_variable(&image.name).help(help));
@@ -79,6 +84,11 @@ impl Scene {
     fn coordinate(&self, back: usize) -> Option<&Variable> {
         let dimension = &self.image.dimensions[*self.axes.iter().rev().nth(back)?];
         self.others.iter().find(|other| other.is_coordinate() && other.name == dimension.name)
+    }
+
+    /// Whether [`place_tags`](Self::place_tags) needs the values of this variable.
+    pub fn records(&self, name: &str) -> bool {
+        self.others.iter().any(|other| other.name == name)
     }
 
     /// The tags that overviews repeat: how to show the samples, and which value is missing.
@@ -120,15 +130,17 @@ impl Scene {
         let dimensions = self.axes.iter().map(|&axis| &self.image.dimensions[axis]);
         let mut record =
             Record::new(&self.image.name, dimensions.map(|it| (!it.anonymous).then(|| it.name.clone())).collect());
-        for (back, coordinate) in (0..3).filter_map(|back| Some((back, self.coordinate(back)?))) {
-            let listed = values.get(&coordinate.name).filter(|_| back == 2 || !placed);
+        for coordinate in &self.others {
+            let is_implied =
+                placed && (0..2).filter_map(|back| self.coordinate(back)).any(|it| it.name == coordinate.name);
+            let listed = values.get(&coordinate.name).filter(|_| !is_implied);
             let listed =
                 listed.map_or(Value::Null, |values| (0..values.len()).map(|row| to_json(values, row)).collect());
             let recorded = Coordinate::new(type_name(&coordinate.data_type), listed, &coordinate.attributes);
             record.coordinates.insert(coordinate.name.clone(), recorded);
         }
         let mut image = self.image.attributes.clone();
-        let in_tags = ["_FillValue", "photometric", "colormap", "extra_samples", "grid_mapping"];
+        let in_tags = ["_FillValue", "photometric", "colormap", "extra_samples"];
         image.retain(|name, _| !in_tags.contains(&name.as_str()) && !geo::ATTRIBUTES.contains(&name.as_str()));
         if geo.epsg().is_some() {
             image.shift_remove(geo::CRS);

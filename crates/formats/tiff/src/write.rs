@@ -129,7 +129,7 @@ impl Sink for CogSink {
                 |_, _| Ok(false),
                 |index, chunk| self.put(index, chunk),
             )?;
-        } else {
+        } else if self.scene.records(path) {
             self.coordinates.lock().entry(path.into()).or_default().push((region.clone(), values.clone()));
         }
         Ok(Box::new(|| Ok(())))
