@@ -109,11 +109,12 @@ impl Bench {
         let restores = self.holds.attributes != AttributeSupport::None && self.holds.typed;
         for (wanted, (found, values)) in written.tree().variables.iter().zip(self.read(written)?) {
             let (name, expected) = (&wanted.name, read_all(written, &wanted.name, &self.context)?);
-            assert_eq!(
-                plain(&values, &wanted.data_type),
-                plain(&expected, &wanted.data_type),
-                "the values of `{name}`"
-            );
+            let (mut values, expected) = (plain(&values, &wanted.data_type), plain(&expected, &wanted.data_type));
+            // With no null and no attributes, the empty text marks a gap where no value is empty.
+            if !self.holds.nulls && self.holds.attributes == AttributeSupport::None && !expected.contains(&"".into()) {
+                values.iter_mut().filter(|value| **value == "").for_each(|value| *value = Value::Null);
+            }
+            assert_eq!(values, expected, "the values of `{name}`");
             if restores {
                 assert_eq!(
                     type_name(plain_type(&found.data_type)),
