@@ -3,6 +3,7 @@
 //! Invariant: every byte returned is of the file as it was opened. An editor changes the modification time
 //! before its first write, so a read is sound if that time is still the same after it.
 
+use std::cell::RefCell;
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
@@ -21,7 +22,12 @@ use crate::edit::lock::Opener;
 static SLOTS: LazyLock<u64> = LazyLock::new(|| getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 4);
 static TAKEN: AtomicU64 = AtomicU64::new(0);
 
-/// The right to keep a file open. One without it is opened for each read, so any number of inputs can be held.
+thread_local! {
+    /// The file without a slot that this thread read last, and is likely to read next.
+    static LAST: RefCell<Option<(Stamp, Arc<File>)>> = const { RefCell::new(None) };
+}
+
+/// The right to keep a file open. One without it is opened again when read, so any number of inputs can be held.
 pub struct Slot(());
 
 impl Slot {
@@ -69,12 +75,23 @@ impl LocalFile {
         Self { file, path, stamp: Stamp::of(metadata), opener: Opener::now() }
     }
 
+    fn reopen(&self) -> Result<Arc<File>> {
+        LAST.with_borrow_mut(|last| match last {
+            Some((stamp, file)) if *stamp == self.stamp => Ok(Arc::clone(file)),
+            _ => {
+                let file = disk::found(File::open(&self.path))?.ok_or_else(overtaken)?;
+                let stamp = Stamp::of(&file.metadata()?);
+                Ok(Arc::clone(&last.insert((stamp, Arc::new(file))).1))
+            }
+        })
+    }
+
     fn checked(&self, read: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
         let reopened;
         let file = match &self.file {
             Some((file, _)) => file,
             None => {
-                reopened = disk::found(File::open(&self.path))?.ok_or_else(overtaken)?;
+                reopened = self.reopen()?;
                 &reopened
             }
         };

@@ -54,6 +54,7 @@ fn more_files_can_be_open_than_the_system_allows() {
         limited(Resource::Nofile, 64, || {
             let files: Vec<_> = (0..500).map(|_| place.file("t")).collect();
             assert!(files.iter().all(|file| all(&**file) == b"old"));
+            assert_eq!(all(&*place.file("next")), b"new");
             fs::rename(place.path("next"), place.path("t")).unwrap();
             assert!(files[499].read(0..3).unwrap_err().cause().contains("changed"));
         });
