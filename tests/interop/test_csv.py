@@ -67,3 +67,12 @@ def test_pandas_reads_a_file_that_both_have_added_to(tabgrid):
     tabgrid("append new.parquet log.csv")
     frame[2:].to_csv("log.csv", sep=";", index=False, header=False, mode="a")
     assert Path("log.csv").read_text() == frame.to_csv(sep=";", index=False)
+
+
+def test_dates_in_both_orders_never_meet_as_typed(tabgrid):
+    Path("uk.csv").write_text("day,n\n25/03/2021,1\n")
+    Path("us.csv").write_text("day,n\n03/26/2021,2\n03/04/2021,3\n")
+    assert tabgrid("convert us.csv - --vars day") == "day\n03/26/2021\n03/04/2021\n"
+    assert tabgrid("convert uk.csv us.csv - --to csv") == "day,n\n2021-03-25,1\n2021-03-26,2\n2021-03-04,3\n"
+    tabgrid("append us.csv uk.csv")
+    assert Path("uk.csv").read_text() == "day,n\n25/03/2021,1\n2021-03-26,2\n2021-03-04,3\n"

@@ -42,6 +42,8 @@ pub struct Variable {
     pub attributes: Attributes,
     pub layout: Layout,
     /// The family of text formats in whose spelling [`Column::AsTyped`](crate::Column::AsTyped) gives it.
+    /// A dialect follows a slash, as in `delimited/dmy`, where the text would mean something else among the
+    /// family's other text.
     pub as_typed: Option<&'static str>,
 }
 
@@ -101,6 +103,11 @@ impl Variable {
         if self.data_type != data_type {
             (self.data_type, self.stored, self.as_typed, self.layout.fill) = (data_type, None, None, None);
         }
+    }
+
+    /// Whether both have text as typed, in spellings that must not meet in one column.
+    pub fn is_spelled_unlike(&self, other: &Self) -> bool {
+        self.as_typed.zip(other.as_typed).is_some_and(|(ours, theirs)| ours != theirs)
     }
 
     pub fn text_attribute(&self, name: &str) -> Option<&str> {

@@ -247,7 +247,11 @@ impl Source for Tables {
 
     fn has_records(&self, _group: &str) -> bool {
         let list = &self.shared.members.list;
+        let spells_alike = |member: &Member| {
+            member.tree.variables.iter().zip(&list[0].tree.variables).all(|(own, first)| !own.is_spelled_unlike(first))
+        };
         self.shared.keys.iter().all(Option::is_none)
+            && list.iter().all(spells_alike)
             && list.iter().all(|it| it.records.is_some() && it.records == list[0].records)
     }
 }

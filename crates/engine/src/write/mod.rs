@@ -235,7 +235,7 @@ impl Target {
                 vec![Column::Record]
             } else {
                 let form = |(at, it): (usize, &tabgrid_core::Variable)| {
-                    if it.as_typed.is_some() && it.as_typed == holds.as_typed {
+                    if it.as_typed.is_some_and(|spelling| spelling.split('/').next() == holds.as_typed) {
                         Column::AsTyped(at)
                     } else {
                         Column::Value(at)

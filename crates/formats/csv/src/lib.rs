@@ -10,13 +10,11 @@ mod write;
 
 use tabgrid_core::{Capabilities, Registration, inventory};
 use tabgrid_infer::TEXT_TYPES;
-
-/// The text formats that spell values alike, so that one takes over another's cells as typed.
-const FAMILY: &str = "delimited";
+use tabgrid_infer::lines::DELIMITED;
 
 const HOLDS: Capabilities = Capabilities {
     typed: false,
-    as_typed: Some(FAMILY),
+    as_typed: Some(DELIMITED),
     streams: true,
     appends: true,
     read_by: &["Python", "R", "Julia", "MATLAB", "Excel", "DuckDB", "Spark"],
@@ -45,3 +43,7 @@ inventory::submit! {
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+tabgrid_conformance::suite!("csv");
+#[cfg(test)]
+tabgrid_conformance::suite!("tsv" as tsv_conformance);

@@ -42,18 +42,14 @@ pub(crate) fn open<const USUAL_DELIMITER: u8>(input: &Input, options: &ReadOptio
     // In a table of one column with no header, blank lines at the top are nulls.
     let start = header.map_or(if names.len() == 1 { 0 } else { table_start }, |row| row.span.end);
     let splitter = Arc::new(Fields { syntax, columns: names.len() });
-    let is_plainly_spelled = spelling.thousands.is_none();
     let outline = Outline { file: file.clone(), start: head.offset + start as u64, names, splitter, spelling };
-    let mut table = TextTable::open(outline, options)?;
+    let table = TextTable::open(outline, options)?.with_typed_text(!syntax.padded);
     table.explain_text(&options.context);
     if header.is_some_and(|row| matches!(&row.cells[..], [_, .., last] if last.text.is_empty())) {
         note("the header ends with a delimiter, which makes a last column with no name; `--drop` leaves it out");
     }
     if ends_with_bare_delimiters(&file, syntax.delimiter)? {
         note("the last row is only delimiters, and is read as a row of nulls");
-    }
-    if is_plainly_spelled {
-        table = table.with_typed_text(crate::FAMILY, !syntax.padded);
     }
 
     let decimal = table.readings().iter().filter_map(Reading::decimal_mark).min().unwrap_or(b'.');

@@ -7,13 +7,11 @@ mod write;
 
 use tabgrid_core::{Capabilities, Registration, inventory};
 use tabgrid_infer::TEXT_TYPES;
-
-/// Cells are spelled as in CSV, so each format takes over the other's as typed.
-const FAMILY: &str = "delimited";
+use tabgrid_infer::lines::DELIMITED;
 
 const HOLDS: Capabilities = Capabilities {
     typed: false,
-    as_typed: Some(FAMILY),
+    as_typed: Some(DELIMITED),
     streams: true,
     read_by: &["Python", "R", "Fortran", "SAS", "Excel"],
     ..Capabilities::table(TEXT_TYPES)
@@ -28,3 +26,5 @@ inventory::submit! {
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+tabgrid_conformance::suite!("fwf");

@@ -60,10 +60,9 @@ pub(crate) fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Sourc
         );
     }
     let spelling = Spelling::from_options(&options.options)?;
-    let is_plainly_spelled = spelling.thousands.is_none();
     let table = TextTable::open(Outline { file, start, names, splitter: Arc::new(splitter), spelling }, options)?;
     table.explain_text(&options.context);
-    Ok(Arc::new(if is_plainly_spelled { table.with_typed_text(crate::FAMILY, false) } else { table }))
+    Ok(Arc::new(table.with_typed_text(false)))
 }
 
 impl Header {

@@ -26,3 +26,5 @@ inventory::submit! {
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+tabgrid_conformance::suite!("text");

@@ -71,7 +71,10 @@ impl Builder {
             for (lane, cell) in again.take(count).enumerate() {
                 match (declined >> lane & 1, empty >> lane & 1) {
                     (0, 0) => self.store.push_bits(bits[lane]),
-                    (1, _) => push(self, cell)?,
+                    (1, _) => match (mark == Some(b'.')).then(|| long_float(&text[cell.clone()])).flatten() {
+                        Some(value) => self.store.push_bits(value.to_bits() as i64),
+                        None => push(self, cell)?,
+                    },
                     _ => self.store.push_null(),
                 }
             }

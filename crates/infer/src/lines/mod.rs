@@ -21,5 +21,5 @@ pub use grid::{Fault, Grid, Splitter, unquote};
 pub use output::TextOutput;
 pub use page::Page;
 pub use run::{Chunk, Run};
-pub use table::{Outline, TextTable};
+pub use table::{DELIMITED, Outline, TextTable};
 pub use top::Top;

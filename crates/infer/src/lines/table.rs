@@ -15,7 +15,11 @@ use tabgrid_core::{
 use super::decode::Decoder;
 use super::survey::{Piece, Survey};
 use super::{Cutting, Splitter, TextFile};
-use crate::{Reading, Spelling};
+use crate::reading::Parser;
+use crate::{DateOrder, Dates, Reading, Spelling};
+
+/// The family of text formats that spell cells as CSV does, so that one takes over another's as typed.
+pub const DELIMITED: &str = "delimited";
 
 /// What a format finds out from the top of a file.
 pub struct Outline {
@@ -55,10 +59,26 @@ impl TextTable {
         super::notes::report(&self.outline, &self.survey, &self.readings, context);
     }
 
-    /// Offers the cells as typed, in the spelling of a `family` of formats, and maybe whole records too.
+    /// Offers the cells as typed, in the [`DELIMITED`] family, and maybe whole records too.
+    /// Numbers with marks between their thousands would read as text again, so they are not on offer.
     #[must_use]
-    pub fn with_typed_text(mut self, family: &'static str, has_records: bool) -> Self {
-        self.tree.variables.iter_mut().for_each(|variable| variable.as_typed = Some(family));
+    pub fn with_typed_text(mut self, has_records: bool) -> Self {
+        let spelling = &self.outline.spelling;
+        if spelling.thousands.is_some() {
+            return self;
+        }
+        for (variable, reading) in self.tree.variables.iter_mut().zip(self.readings.iter()) {
+            variable.as_typed = Some(match reading.parser {
+                _ if spelling.missing.is_some() => "delimited/na",
+                Parser::Date { order } | Parser::Timestamp { order, .. } => match order {
+                    _ if matches!(spelling.dates, Dates::Pattern(_)) => "delimited/pattern",
+                    Some(DateOrder::DayFirst) => "delimited/dmy",
+                    Some(DateOrder::MonthFirst) => "delimited/mdy",
+                    None => DELIMITED,
+                },
+                _ => DELIMITED,
+            });
+        }
         self.has_records = has_records && !self.readings.is_empty();
         self
     }
