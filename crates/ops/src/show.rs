@@ -119,8 +119,10 @@ fn preview(dataset: &Dataset, title: Option<String>, end: End, context: &Context
 /// a coordinate are left whole at the tail, where cutting them would renumber their indices.
 fn corner(dataset: &Dataset, end: End, count: u64) -> Result<Arc<dyn Source>> {
     let (tree, all): (&Group, _) = (dataset.tree(), dataset.tree().all_variables());
-    let Some((_, main)) =
-        all.iter().max_by_key(|(_, it)| it.dimensions.len()).filter(|(_, it)| it.dimensions.len() > 1)
+    let Some((_, main)) = all
+        .iter()
+        .max_by_key(|(_, it)| it.dimensions.len())
+        .filter(|_| tree.walk().iter().all(|(_, group)| !group.by_rows))
     else {
         return Ok(dataset.source.clone());
     };
@@ -128,7 +130,7 @@ fn corner(dataset: &Dataset, end: End, count: u64) -> Result<Arc<dyn Source>> {
         let is_safe = matches!(end, End::Head(_)) || tree.coordinate("", &dimension.name).is_some();
         let inner = main
             .axis(&dimension.name)
-            .filter(|&axis| is_safe && axis + 1 < main.dimensions.len())
+            .filter(|&axis| is_safe && (axis == 0 || axis + 1 < main.dimensions.len()))
             .map(|axis| main.shape()[axis + 1..].iter().product::<u64>());
         Ok(inner.map_or_else(
             || Axis::all(dimension.extent()),
