@@ -70,3 +70,9 @@ def test_an_append_never_drops_what_another_program_added(tabgrid):
     book.active["A1"].comment = Comment("in metres", "")
     book.save("log.xlsx")
     assert "--lossy" in tabgrid.refuses("append in.parquet log.xlsx")
+
+
+def test_numbers_typed_as_text_are_named_and_read_on_request(tabgrid):
+    pd.DataFrame({"x": ["1,5", "20,25"]}).to_excel("in.xlsx", index=False)
+    assert "--types x=float64" in tabgrid.run("convert in.xlsx out.csv").stderr
+    assert tabgrid("convert in.xlsx - --to csv --types x=float64") == "x\n1.5\n20.25\n"

@@ -82,7 +82,9 @@ fn heading(workbook: &Workbook, sheet: &str, options: &ReadOptions) -> Result<Op
 impl Sheet {
     fn survey(workbook: &Workbook, name: &str, options: &ReadOptions) -> Result<Option<Self>> {
         let Some((above, named)) = heading(workbook, name, options)? else { return Ok(None) };
-        let spelling = Spelling::from_options(&options.options)?;
+        let mut spelling = Spelling::from_options(&options.options)?;
+        // Unless told, each column of numbers typed as text shows its own decimal mark.
+        spelling.decimal.take_if(|_| options.options.get("decimal").or(options.options.get("thousands")).is_none());
         let mut guesses = vec![CellGuess::default(); named.last().map_or(0, |(column, _)| column + 1)];
         let mut left = named.first().map_or(usize::MAX, |(column, _)| *column);
         let (mut cells, mut rows, mut last, mut ends_in_total, mut is_whole) = (0, 0, above, false, true);
