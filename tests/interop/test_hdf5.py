@@ -197,6 +197,30 @@ def test_h5py_goes_on_appending_after_an_append(tabgrid, libver):
         assert_array_equal(file["cube"], [*CUBE[:5], np.full((9, 5), -1), CUBE[6]])
 
 
+def test_a_user_block_survives_an_edit_and_stops_a_rewrite(tabgrid):
+    with h5py.File("target.h5", "w", userblock_size=512) as file:
+        file.create_dataset("x", data=[1, 2], maxshape=(3,))
+    with open("target.h5", "r+b") as raw:
+        raw.write(b"signed")
+    Path("row.csv").write_text("x\n3\n")
+    tabgrid("append row.csv target.h5")
+    assert "would lose its user block" in tabgrid.refuses("append row.csv target.h5")
+    with h5py.File("target.h5") as file:
+        assert (file["x"][:].tolist(), Path("target.h5").read_bytes()[:6]) == ([1, 2, 3], b"signed")
+
+
+def test_h5py_reads_noisy_floats_that_are_no_larger_than_its_own(tabgrid):
+    noisy = (280 + np.random.default_rng(0).normal(size=(300, 500))).astype("f4")
+    with h5py.File("in.h5", "w") as file:
+        size = file.create_dataset(
+            "x", data=noisy, chunks=(300, 500), compression=4, shuffle=True
+        ).id.get_storage_size()
+    tabgrid("convert in.h5 out.h5 --chunks 150,500")
+    with h5py.File("out.h5") as file:
+        assert_array_equal(file["x"], noisy)
+        assert file["x"].id.get_storage_size() <= size
+
+
 def test_put_replaces_a_chunk_that_skipped_its_filter(tabgrid):
     with h5py.File("target.h5", "w") as file:
         dataset = file.create_dataset("x", (4,), "i4", chunks=(4,), shuffle=True)
@@ -216,6 +240,16 @@ def test_variables_and_attributes_are_added_in_place(tabgrid):
         assert file["extra"][:].tolist() == [5, 6, 7]
         assert all(h5py.h5ds.is_attached(file[name].id, file["t"].id, 0) for name in ("cube", "extra"))
         assert file["cube"].attrs["note"] == "long" * 25_000
+
+
+def test_a_damaged_heap_of_text_is_refused_and_not_walked_for_ever(tabgrid):
+    with h5py.File("in.h5", "w") as file:
+        file.attrs["note"] = "text"
+    data = bytearray(Path("in.h5").read_bytes())
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)
+    Path("in.h5").write_bytes(data)
+    assert "is damaged" in tabgrid.refuses("info in.h5")
 
 
 def test_a_damaged_chunk_index_is_never_read_as_fill(tabgrid):

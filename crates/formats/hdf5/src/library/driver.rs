@@ -16,7 +16,7 @@ use tabgrid_core::Error;
 
 use super::file::{linked_file, open_linked};
 use super::medium::Medium;
-use super::{fail_callback, text_at};
+use super::{fail_callback, heap, text_at};
 
 /// `H5FD_MEM_SUPER` and `H5FD_MEM_DRAW`: metadata and raw data.
 const METADATA: c_int = 1;
@@ -169,7 +169,8 @@ unsafe extern "C" fn read(handle: &Handle, kind: c_int, _: hid_t, at: u64, size:
         to.write_bytes(0, size);
         std::slice::from_raw_parts_mut(to.cast(), size)
     };
-    handle.medium.read(at, buffer).map_err(fail_callback).map_or(-1, |()| 0)
+    let outcome = handle.medium.read(at, buffer).and_then(|()| heap::check(&handle.medium, at, buffer));
+    outcome.map_err(fail_callback).map_or(-1, |()| 0)
 }
 
 unsafe extern "C" fn write(handle: &Handle, _: c_int, _: hid_t, at: u64, size: usize, from: *const c_void) -> c_int {

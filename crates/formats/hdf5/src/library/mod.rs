@@ -19,6 +19,7 @@ pub(crate) mod dataset;
 mod driver;
 pub(crate) mod file;
 pub(crate) mod group;
+mod heap;
 pub(crate) mod medium;
 mod plugins;
 pub(crate) mod properties;

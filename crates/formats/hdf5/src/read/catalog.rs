@@ -2,7 +2,7 @@
 //!
 //! An object is listed under the first name that reaches it. Its other names are hard links, which ends cycles.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ use tabgrid_core::{
     ResultExt, StoredType, Variable, join_path, limits,
 };
 
+use super::SIGNATURE;
+use crate::dataset::Storage;
 use crate::library::attribute::{self, Opened};
 use crate::library::file::{File, linked_file, open_linked};
 use crate::library::group::{self, ObjectKind, Target};
@@ -25,6 +27,7 @@ use crate::{Dataset, marks};
 
 /// A variable's stored size is stated only up to this many chunks, since it takes a walk of their whole index.
 const CHUNKS_SIZED: u64 = 4096;
+const LINKED: &str = "its links to values elsewhere";
 
 /// Where an attribute's text of fixed length ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +56,8 @@ pub struct Catalog {
     pub scales: HashMap<String, Scales>,
     /// The named types, by their last names.
     pub types: Vec<(String, StoredType)>,
+    /// What the tree does not show, and a file written from it would lack.
+    pub unread: BTreeSet<&'static str>,
 }
 
 /// An object: its file, by identity, and its address there.
@@ -82,6 +87,9 @@ impl Catalog {
         let _lock = file.enter();
         walk.files.extend(file.real_path().map(|path| (path.to_owned(), file.clone())));
         let root = file.object("")?;
+        let mut start = [0; SIGNATURE.len()];
+        file.medium.read(0, &mut start)?;
+        walk.catalog.unread.extend((start != *SIGNATURE).then_some("its user block"));
         walk.seen.insert((Arc::as_ptr(&file), group::address(&root)?), String::new());
         walk.catalog.root = walk.group(&file, &root, ("", ""), 0)?;
         for (path, axes) in walk.attached {
@@ -147,6 +155,7 @@ impl Walk<'_> {
         let _lock = file.enter();
         let object = file.object(path).ok()?;
         let address = group::address(&object).ok()?;
+        self.catalog.unread.insert(LINKED);
         Some((file, path.trim_matches('/').to_owned(), object, address))
     }
 
@@ -160,6 +169,8 @@ impl Walk<'_> {
         if dataset.chunk_count().is_none_or(|chunks| chunks <= CHUNKS_SIZED && !file.medium.blob.is_remote()) {
             variable.layout.stored_bytes = dataset::stored_bytes(id);
         }
+        self.catalog.unread.extend(matches!(dataset.storage, Storage::Elsewhere(..)).then_some(LINKED));
+        self.catalog.unread.extend((!dataset.datatype.form.is_writable()).then_some("its unusual types"));
         if dataset.extent.null {
             variable.layout.details.set(marks::NULL_SPACE, true);
         }

@@ -3,14 +3,14 @@
 mod catalog;
 mod dimensions;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use catalog::{Catalog, Scales, Strings};
 use tabgrid_core::arrow::array::ArrayRef;
 use tabgrid_core::{
     Blob, Bytes, Confidence, Error, Group, Input, Options, Probe, ReadOptions, Region, Result, ResultExt, Source,
-    Variable,
+    UNREAD, Variable,
 };
 
 use crate::Dataset;
@@ -47,7 +47,8 @@ pub fn root_has_attribute(file: &Arc<dyn Blob>, name: &str) -> bool {
 pub(crate) fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let mut catalog = Catalog::read(input.file()?, options, Strings::AsMarked)?;
     dimensions::name(&mut catalog)?;
-    Ok(Arc::new(Hdf5Source::new(catalog.root, catalog.datasets, Options::default())))
+    catalog.unread.extend((!catalog.types.is_empty()).then_some("its named types"));
+    Ok(Arc::new(Hdf5Source::new(catalog.root, catalog.datasets, Options::default(), &catalog.unread)))
 }
 
 /// A tree whose variables are HDF5 datasets. One that is longer than its dataset is padded with its fill value.
@@ -60,7 +61,15 @@ pub struct Hdf5Source {
 
 impl Hdf5Source {
     /// `datasets` are keyed by the paths of the tree's variables.
-    pub fn new(tree: Group, mut datasets: HashMap<String, Dataset>, flavour: Options) -> Self {
+    pub fn new(
+        tree: Group,
+        mut datasets: HashMap<String, Dataset>,
+        mut flavour: Options,
+        unread: &BTreeSet<&str>,
+    ) -> Self {
+        if !unread.is_empty() {
+            flavour.set(UNREAD, unread.iter().copied().collect::<Vec<_>>().join(" and "));
+        }
         let bind = |(path, variable): (String, &Variable)| {
             let (stored, layout) = (variable.stored.clone(), variable.layout.clone());
             let bare = Variable { stored, layout, ..Variable::new("", variable.data_type.clone(), Vec::new()) };

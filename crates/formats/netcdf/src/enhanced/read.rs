@@ -36,7 +36,8 @@ struct Declared {
 }
 
 pub(crate) fn open(file: &Arc<dyn Blob>, options: &ReadOptions) -> Result<Arc<dyn Source>> {
-    let Catalog { mut root, mut datasets, scales, types: names } = Catalog::read(file, options, Strings::Whole)?;
+    let Catalog { mut root, mut datasets, scales, types: names, unread } =
+        Catalog::read(file, options, Strings::Whole)?;
     let kind =
         if root.attributes.contains_key(CLASSIC_MODEL) { FileKind::EnhancedAsClassic } else { FileKind::Enhanced };
     let mut dimensions = Dimensions::default();
@@ -66,7 +67,7 @@ pub(crate) fn open(file: &Arc<dyn Blob>, options: &ReadOptions) -> Result<Arc<dy
         Ok(())
     })?;
     let flavour = kind.record(&mut root);
-    Ok(Arc::new(Hdf5Source::new(root, renamed, flavour)))
+    Ok(Arc::new(Hdf5Source::new(root, renamed, flavour, &unread)))
 }
 
 fn numbers(variable: &Variable, attribute: &str) -> Vec<i64> {
