@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{SQLOptions, SessionContext};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
 use tabgrid_core::pipeline::Stream;
 use tabgrid_core::values::cast_exact;
@@ -32,7 +34,12 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
     let (session, in_order) = (session(context, spill.path())?, Arc::new(AtomicBool::new(true)));
     let state = session.state();
     let statement = state.sql_to_statement(text, &state.config().options().sql_parser.dialect).map_err(ours)?;
+    let is_query = |it: &ast::Statement| matches!(it, ast::Statement::Query(_));
+    if !matches!(&statement, Statement::Explain(_)) && !matches!(&statement, Statement::Statement(it) if is_query(it)) {
+        return Err(not_a_query());
+    }
     let (references, mut files) = (state.resolve_table_references(&statement).map_err(ours)?, Vec::new());
+    let paths: Vec<String> = references.iter().map(|it| it.table().to_owned()).collect();
     let scanning = Context { memory: context.memory / 2 / references.len().max(1) as u64, ..context.clone() };
     for reference in references.into_iter().filter(|it| !state.table_functions().contains_key(it.table())) {
         if reference.schema().is_some() {
@@ -45,15 +52,11 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
         session.register_table(reference, Arc::new(table)).map_err(ours)?;
     }
     let plan = futures::executor::block_on(session.state().statement_to_plan(statement)).map_err(ours)?;
-    SQLOptions::new()
-        .with_allow_ddl(false)
-        .with_allow_dml(false)
-        .with_allow_statements(false)
-        .verify_plan(&plan)
-        .map_err(|_| Error::usage("only a query can be run").help("write the result with `--out`"))?;
+    let only_reads = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+    only_reads.verify_plan(&plan).map_err(|_| not_a_query())?;
     in_order.store(keeps_order(&plan), Ordering::Relaxed);
     let plan = session.state().optimize(&meanings::of_plan(plan).map_err(ours)?).map_err(ours)?;
-    let names = tabgrid_core::unique_names(plan.schema().fields().iter().map(|field| field.name().clone()));
+    let names = tabgrid_core::unique_names(plan.schema().fields().iter().map(|field| as_written(field.name(), &paths)));
     let types = plan.schema().fields().iter().map(|field| field.data_type());
     let plain = |it: &datafusion::arrow::datatypes::DataType| {
         if it.is_string() { datafusion::arrow::datatypes::DataType::Utf8 } else { it.clone() }
@@ -61,6 +64,21 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
     let tree =
         Group::table(names.into_iter().zip(types).map(|(name, it)| Variable::column(name, plain(it))).collect(), None);
     Ok(Dataset { files, ..Dataset::new("the query", Arc::new(Answer { tree, session, plan, spill })) })
+}
+
+fn not_a_query() -> Error {
+    Error::usage("only a query can be run").help("write the result with `--out`")
+}
+
+/// The name that DataFusion gives a computed column, without the paths of its tables and the types of its literals.
+fn as_written(name: &str, paths: &[String]) -> String {
+    let mut name = paths.iter().fold(name.to_owned(), |name, path| name.replace(&format!("{path}."), ""));
+    for literal in ["Int64(", "Float64("] {
+        while let Some((start, length)) = name.find(literal).and_then(|start| Some((start, name[start..].find(')')?))) {
+            name.replace_range(start..=start + length, &name.clone()[start + literal.len()..start + length]);
+        }
+    }
+    name
 }
 
 /// The table at `path`. Where a grid's variables do not make one table, those that the query names may.
@@ -118,7 +136,9 @@ impl Source for Answer {
                 let physical = state.query_planner().create_physical_plan(&plan, &state).await.map_err(ours)?;
                 let mut batches =
                     datafusion::physical_plan::execute_stream(physical, state.task_ctx()).map_err(ours)?;
-                while let Some(batch) = batches.next().await.transpose().map_err(ours)? {
+                while let Some(batch) =
+                    batches.next().await.transpose().map_err(|error| ours(error).in_file("the query"))?
+                {
                     scan.context.check()?;
                     let positions = scan.columns.iter().filter_map(|column| column.position());
                     let columns = positions

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tabgrid_core::values::to_json;
-use tabgrid_core::{Attribute, Attributes, Error, Group, Result};
+use tabgrid_core::{Attribute, Attributes, Dimension, Error, Group, Result};
 
 use super::Fit;
 use crate::cf::DEFAULT_FILL;
@@ -47,11 +47,7 @@ pub(super) fn of_group(group: &Group, is_table: bool, fit: &Fit<'_>) -> Record {
     if is_table && !group.variables.is_empty() {
         record.insert("columns".into(), group.variables.iter().map(|column| column.name.as_str()).collect());
     }
-    let unlimited: Vec<&str> =
-        group.dimensions.iter().filter(|it| it.unlimited && !it.anonymous).map(|it| it.name.as_str()).collect();
-    if !fit.holds.marks_unlimited && !unlimited.is_empty() {
-        record.insert("unlimited".into(), json!(unlimited));
-    }
+    record.extend(unlimited(&group.dimensions, fit));
     let has_default =
         group.variables.iter().filter(|it| it.layout.details.get(DEFAULT_FILL).is_some() && !it.is_coordinate());
     let defaults: Record =
@@ -60,4 +56,11 @@ pub(super) fn of_group(group: &Group, is_table: bool, fit: &Fit<'_>) -> Record {
         record.insert("default_fills".into(), defaults.into());
     }
     record
+}
+
+/// The entry that names the unlimited ones among these dimensions, for a format that would forget them.
+pub(super) fn unlimited(dimensions: &[Dimension], fit: &Fit<'_>) -> Option<(String, Value)> {
+    let names: Vec<&str> =
+        dimensions.iter().filter(|it| it.unlimited && !it.anonymous).map(|it| it.name.as_str()).collect();
+    (!fit.holds.marks_unlimited && !names.is_empty()).then(|| ("unlimited".into(), json!(names)))
 }

@@ -52,7 +52,10 @@ fn retyped(attribute: &Attribute, type_text: &str) -> Option<Attribute> {
 
 fn restore_group(group: &mut Group) -> Result<()> {
     let record = take_record(&mut group.attributes)?;
-    let (columns, unlimited) = (record::texts(&record, "columns"), record::texts(&record, "unlimited"));
+    let own: Vec<Record> =
+        group.variables.iter().filter_map(|it| record::load(&it.attributes).transpose()).collect::<Result<_>>()?;
+    let unlimited: Vec<&str> = own.iter().chain([&record]).flat_map(|it| record::texts(it, "unlimited")).collect();
+    let columns = record::texts(&record, "columns");
     let ranks: std::collections::HashMap<&str, usize> = columns.iter().copied().zip(0..).collect();
     group.variables.sort_by_key(|variable| ranks.get(variable.name.as_str()).copied().unwrap_or(usize::MAX));
     group.change_dimensions(&mut |dimension| dimension.unlimited |= unlimited.contains(&dimension.name.as_str()));

@@ -13,7 +13,7 @@ use tabgrid_core::{
 
 use super::Fit;
 use super::nulls::survey;
-use super::record::Record;
+use super::record::{Record, unlimited};
 use crate::Step;
 
 impl Fit<'_> {
@@ -42,6 +42,10 @@ impl Fit<'_> {
             && !(original.is_nested() && variable.data_type.is_string())
         {
             record.insert("type".into(), original.to_string().into());
+        }
+        if variable.layout.details.get(crate::UNWRITTEN).is_some() {
+            // It may be added to a group whose own record stays as it is.
+            record.extend(unlimited(&variable.dimensions, self));
         }
         let added: Vec<_> = variable.attributes.keys().filter(|name| !before.contains(name)).cloned().collect();
         if !added.is_empty() {

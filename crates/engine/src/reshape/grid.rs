@@ -79,7 +79,7 @@ pub(crate) fn from_table(source: &Arc<dyn Source>, names: &[String], context: &C
 }
 
 impl Labels {
-    /// In rising order, unless they first appear in falling order, as latitudes often do.
+    /// In rising order, unless they are numbers that first appear in falling order, as latitudes often do.
     fn of(source: &dyn Source, column: usize, context: &Context) -> Result<Self> {
         let variable = &source.tree().variables[column];
         let converter = RowConverter::new(vec![SortField::new(plain_type(&variable.data_type).clone())])?;
@@ -112,7 +112,7 @@ impl Labels {
                 Ok(())
             },
         )?;
-        if !seen.iter().rev().is_sorted() {
+        if !(variable.data_type.is_numeric() && seen.iter().rev().is_sorted()) {
             seen.sort_unstable();
         }
         Ok(Self { converter, seen })

@@ -60,6 +60,7 @@ impl<'a> Locked<'a> {
         )?;
         let format = dataset.format.ok_or_else(|| Error::usage("its format is unknown"))?;
         let holds = format.writer_with(&dataset.flavour)?.1;
+        let dataset = if holds.marks_unlimited { dataset } else { dataset.with(with_unlimited(&dataset.source)?) };
         target.options.check(format.name, &[format.read_options, format.write_options].concat())?;
         Ok(Self { dataset, format, holds, target, context, options, lock })
     }
@@ -120,6 +121,17 @@ impl<'a> Locked<'a> {
 /// Those of the `options` that say how to read `format`.
 pub(super) fn reading_options(format: &Registration, options: &Options) -> Options {
     options.iter().filter(|(key, _)| format.read_options.iter().any(|(own, _)| own == key)).collect()
+}
+
+/// `source` with the dimensions marked that its `tabgrid` attribute records as unlimited.
+fn with_unlimited(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+    let (restored, mut tree) = (tabgrid_engine::restore(source)?, source.tree().clone());
+    let unlimited: Vec<_> =
+        restored.tree().walk().into_iter().flat_map(|(_, it)| &it.dimensions).filter(|it| it.unlimited).collect();
+    tree.change_dimensions(&mut |it| {
+        it.unlimited |= unlimited.iter().any(|other| (&other.name, other.size) == (&it.name, it.size))
+    });
+    tabgrid_engine::View::with_tree(source, "", tree)
 }
 
 fn is_text(format: &Registration) -> bool {

@@ -112,6 +112,10 @@ impl Source for Patched {
     }
 
     fn scan(&self, group: &str, scan: &Scan) -> Result<Parts> {
+        if self.placements.iter().any(|it| self.tree.locate(&it.to).is_some_and(|(own, _)| own == group)) {
+            let error = tabgrid_core::Error::refused("a table takes whole rows, and no region");
+            return Err(error.help("append to it with `--into GROUP`, or write it anew with `convert`"));
+        }
         self.old.scan(group, scan)
     }
 }

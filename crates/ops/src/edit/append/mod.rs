@@ -95,6 +95,7 @@ pub fn append(query: &Query, target: &Target, options: &AppendOptions, context: 
             Locked::with(lock, target, fallback, &|format| target_options(format, query, &input, target), context)?;
         match locked.tree().group(options.group()) {
             _ if locked.holds.holds_only_tables() => table::append(query, &input, &locked, options),
+            Ok(group) if group.by_rows && locked.holds.keeps_tables() => table::append(query, &input, &locked, options),
             Ok(group) if !group.all_variables().is_empty() => {
                 grid::append(&input, query.dim.as_deref(), &locked, options)
             }

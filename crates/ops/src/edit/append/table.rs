@@ -17,7 +17,7 @@ pub(super) const UNNAMED_INDEX: &str = "__index_level_";
 
 pub(super) fn append(query: &Query, input: &Dataset, locked: &Locked<'_>, options: &AppendOptions) -> Result<Appended> {
     let (context, holds) = (locked.context, &locked.holds);
-    let group = table_path(locked.tree(), options.group())?;
+    let group = table_path(locked, options.group())?;
     let present = locked.tree().group(&group).ok().filter(|table| !table.variables.is_empty());
     let same_dialect =
         input.format.is_some_and(|it| it.name == locked.format.name) && input.flavour == locked.dataset.flavour;
@@ -49,11 +49,13 @@ pub(super) fn append(query: &Query, input: &Dataset, locked: &Locked<'_>, option
 }
 
 /// The group that is named, or else the only table.
-fn table_path(tree: &Group, named: &str) -> Result<String> {
+fn table_path(locked: &Locked<'_>, named: &str) -> Result<String> {
+    let tree = locked.tree();
     let tables: Vec<String> =
         tree.walk().into_iter().filter(|(_, group)| group.by_rows).map(|(path, _)| path).collect();
     match &tables[..] {
-        [only] if only.is_empty() && !named.is_empty() => {
+        [only] if only.is_empty() && root_name(locked) == Some(named) => Ok(String::new()),
+        [only] if only.is_empty() && !named.is_empty() && root_name(locked).is_none() => {
             Err(Error::usage("it is one table, with no groups").help("drop `--into`"))
         }
         _ if !named.is_empty() => Ok(named.into()),
@@ -65,9 +67,16 @@ fn table_path(tree: &Group, named: &str) -> Result<String> {
     }
 }
 
+/// A file of named tables gives its only one as the root, and that table's name as its flavour.
+fn root_name<'a>(locked: &'a Locked<'_>) -> Option<&'a str> {
+    let is_named = locked.holds.structure == tabgrid_core::Structure::Tables && locked.tree().by_rows;
+    locked.dataset.flavour.iter().next().filter(|_| is_named).map(|(_, name)| name)
+}
+
 /// The whole table with the new rows after it, in types that hold both.
 fn extended(locked: &Locked<'_>, group: &str, new: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
-    let old = locked.settled()?.source;
+    let own_group = root_name(locked).filter(|_| !group.is_empty());
+    let old = crate::edit::define::below(&locked.settled()?.source, own_group.unwrap_or_default())?;
     let mut tree = old.tree().clone();
     let table = tree.make_group(group);
     if table.variables.is_empty() {
@@ -141,6 +150,7 @@ pub(super) fn conform(
     if !holds.typed
         && same_dialect
         && new.has_records("")
+        && !own.variables.iter().zip(&table.variables).any(|(from, to)| from.is_spelled_unlike(to))
         && (names(table) == names(own) || holds.types.has(tabgrid_core::Kind::Struct))
     {
         return Ok(new.clone());
@@ -157,7 +167,11 @@ pub(super) fn conform(
     let (mut columns, mut origins) = (Vec::new(), HashMap::new());
     for to in &table.variables {
         let (column, origin, step) = match (own.find_variable(&to.name), own.variables.first()) {
-            (Some(from), _) if !holds.typed => (from.clone(), from, Step::Keep),
+            (Some(from), _) if !holds.typed => (
+                Variable { as_typed: from.as_typed.filter(|_| !from.is_spelled_unlike(to)), ..from.clone() },
+                from,
+                Step::Keep,
+            ),
             (Some(from), _) => (to.clone(), from, checked(recode(from, to).in_variable(&to.name)?, to.nullable)),
             (None, Some(any)) if to.nullable => {
                 context.note(format!("the new rows have no `{}`, so it is missing in them", to.name));
@@ -169,7 +183,9 @@ pub(super) fn conform(
                 )
             }
             _ => {
-                return Err(Error::refused("the new rows lack this column, and it cannot be null").in_variable(&to.name));
+                return Err(
+                    Error::refused("the new rows lack this column, and it cannot be null").in_variable(&to.name)
+                );
             }
         };
         origins.insert(to.name.clone(), (origin.name.clone(), step));

@@ -1,0 +1,144 @@
+"""append, put, add, create and attr."""
+
+import json
+import sqlite3
+from pathlib import Path
+
+import h5py
+import netCDF4
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xarray as xr
+
+GRIDS = ["t.nc", "t.zarr", "t.h5"]
+
+
+def as_xarray(tabgrid, name):
+    if name.endswith(".h5"):
+        tabgrid(f"convert {name} seen.nc --overwrite")
+    return xr.load_dataset(name.replace("t.h5", "seen.nc"))
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_a_job_that_runs_twice_adds_each_record_once(tabgrid, weather, name):
+    tabgrid(f"append weather.nc {name} --slice time=:10")
+    assert "time = 2024-01-03T00:00:00" in tabgrid.refuses(f"append weather.nc {name} --slice time=8:")
+    tabgrid(f"append weather.nc {name} --slice time=8:39 --on-overlap skip")
+    tabgrid(f"append weather.nc {name} --slice time=39")
+    xr.testing.assert_equal(as_xarray(tabgrid, name), weather)
+    (weather + 1).to_netcdf("changed.nc")
+    assert "other values" in tabgrid.refuses(f"append changed.nc {name} --on-overlap skip")
+
+
+def test_decoded_values_are_packed_for_the_target_or_refused(tabgrid, weather):
+    tabgrid("convert weather.nc t.nc --slice time=:30")
+    tabgrid("append weather.nc t.nc --slice time=30:35 --decode")
+    xr.testing.assert_equal(xr.load_dataset("t.nc"), weather.isel(time=slice(35)))
+    (weather.isel(time=slice(35, None)) + 0.001).to_netcdf("finer.nc")
+    assert "cannot be packed exactly" in tabgrid.refuses("append finer.nc t.nc")
+
+
+def test_a_fixed_dimension_is_rewritten_once(tabgrid, weather):
+    weather.isel(time=slice(3)).to_netcdf("t.nc", unlimited_dims=[])
+    assert "rewritten" in tabgrid.run("append weather.nc t.nc --dim time --slice time=3:6").stderr
+    assert "rewritten" not in tabgrid.run("append weather.nc t.nc --slice time=6:").stderr
+    xr.testing.assert_identical(xr.load_dataset("t.nc"), weather)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.json", "t.parquet", "t.arrow", "t.sqlite", "d/", *GRIDS])
+def test_rows_are_appended_by_name_and_key(tabgrid, name):
+    Path("a.csv").write_text("day,zip,v\n2020-01-01,00420,1.5\n2020-01-02,,\n")
+    Path("b.csv").write_text("v,day,zip\n,2020-01-02,\n2,2020-01-03,10115\n")
+    tabgrid(f"append a.csv {name}")
+    assert "day = 2020-01-02" in tabgrid.refuses(f"append b.csv {name} --key day")
+    tabgrid(f"append b.csv {name} --key day --on-overlap skip")
+    tabgrid(f"convert {name} out.parquet")
+    assert pq.read_table("out.parquet", columns=["zip", "v"]).to_pydict() == {
+        "zip": ["00420", None, "10115"],
+        "v": [1.5, None, 2],
+    }
+
+
+def test_keys_that_go_backwards_are_named(tabgrid):
+    pq.write_table(pa.table({"k": [5, 6]}), "t.parquet")
+    assert "backwards at k = 3" in tabgrid.run("append - t.parquet --from csv --key k", stdin="k\n3\n").stderr
+
+
+def test_a_column_that_the_target_lacks_is_refused(tabgrid):
+    pq.write_table(pa.table({"level": [5]}), "t.parquet")
+    assert "--rename levle=level" in tabgrid.refuses("append - t.parquet --from csv", stdin="levle\n3\n")
+
+
+def test_rows_go_into_their_hive_folders(tabgrid):
+    pd.DataFrame({"year": [2020], "v": [1]}).to_parquet("d", partition_cols=["year"])
+    tabgrid("append - d --from csv", stdin="v,year\n2,2021\n3,2020\n")
+    assert sorted(pd.read_parquet("d").astype(int).itertuples(index=False)) == [(1, 2020), (2, 2021), (3, 2020)]
+
+
+def test_rows_go_into_a_compound_dataset_and_a_new_table(tabgrid):
+    with h5py.File("t.h5", "w") as file:
+        file.create_dataset("log", data=np.array([(1, 0.5)], [("n", "i2"), ("x", "f8")]), maxshape=(None,))
+    tabgrid("append - t.h5 --from csv", stdin="x,n\n2.5,7\n")
+    with h5py.File("t.h5") as file:
+        assert file["log"][:].tolist() == [(1, 0.5), (7, 2.5)]
+    for table in ("a", "b", "a"):
+        tabgrid(f"append - t.sqlite --from csv --into {table}", stdin="n\n1\n")
+    assert sqlite3.connect("t.sqlite").execute("SELECT (SELECT sum(n) FROM a), sum(n) FROM b").fetchall() == [(2, 1)]
+
+
+def test_flat_binary_takes_whole_records(tabgrid):
+    np.save("a.npy", np.ones((1, 3), "f4"))
+    for _ in range(2):
+        tabgrid("append a.npy t.bin")
+    assert np.fromfile("t.bin", "f4").tolist() == [1] * 6
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_an_empty_variable_is_filled_region_by_region(tabgrid, name):
+    tabgrid(f"create {name} --vars v --shape time=0,x=3 --dtype int16 --fill -9")
+    tabgrid(f"create {name} --vars w --shape time --dtype float32 --fill NaN")
+    np.save("row.npy", [1, 2, 3])
+    np.save("one.npy", 7)
+    tabgrid(f"put row.npy {name} --vars v --slice 1:3")
+    tabgrid(f"put one.npy {name} --vars v --slice time=-1,x=1:")
+    found = as_xarray(tabgrid, name)
+    np.testing.assert_array_equal(found["v"], [[np.nan] * 3, [1, 2, 3], [1, 7, 7]])
+    assert found["w"].isnull().all() and found["w"].size == 3
+    assert "do not broadcast" in tabgrid.refuses(f"put row.npy {name} --vars v --slice 0,:2")
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_variables_are_added_beside_their_coordinates(tabgrid, weather, name):
+    tabgrid(f"convert weather.nc {name} --vars temp")
+    tabgrid(f"add weather.nc {name} --vars rain")
+    xr.testing.assert_equal(as_xarray(tabgrid, name), weather)
+    assert "already has it" in tabgrid.refuses(f"add weather.nc {name} --vars rain")
+    tabgrid(f"add - {name} --from csv --into meta/sites", stdin="site\nnorth\n")
+    assert tabgrid(f"convert {name} - --to csv --group meta/sites") == "site\nnorth\n"
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.arrow", *GRIDS])
+def test_attributes_keep_the_type_of_their_latest_value(tabgrid, weather, name):
+    tabgrid(f"convert weather.nc {name}")
+    for text, value in [
+        ("0.1 --type float32", 0.1),
+        ("0.123456789012", 0.123456789012),
+        ("'{\"a\":[1]}'", {"a": [1]}),
+        ("7x", "7x"),
+    ]:
+        tabgrid(f"attr set {name} gain {text} --vars temp")
+        assert json.loads(tabgrid(f"attr get {name} gain --vars temp")) == value
+    tabgrid(f"attr rm {name} gain --vars temp")
+    assert list(json.loads(tabgrid(f"attr get {name} --vars temp")).keys() & {"gain", "tabgrid", "units"}) == ["units"]
+
+
+def test_a_rewrite_in_place_follows_a_link_and_keeps_the_mode(tabgrid, weather):
+    Path("weather.nc").chmod(0o640)
+    Path("latest.nc").symlink_to("weather.nc")
+    tabgrid("convert latest.nc --in-place --chunks time=40,lat=2,lon=2")
+    assert Path("latest.nc").is_symlink() and Path("weather.nc").stat().st_mode & 0o777 == 0o640
+    with netCDF4.Dataset("weather.nc") as file:
+        assert file["temp"].chunking() == [40, 2, 2]

@@ -1,0 +1,72 @@
+"""The meanings of SQL, in `sql`, `--where` and `--with`."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+
+@pytest.fixture
+def ask(tabgrid):
+    columns = {
+        "Site": ["a", "b", "a"],
+        "byte": pa.array([100, 100, -128], pa.int8()),
+        "big": [2**62, 2**62, 5],
+        "single": pa.array([0.1, float("nan"), 2], pa.float32()),
+    }
+    pq.write_table(pa.table(columns), "t.parquet")
+    return lambda query: tabgrid(f'sql "{query}"').splitlines()
+
+
+def test_names_keep_their_case(ask, tabgrid):
+    assert ask("SELECT Site, max(byte + 1) FROM 't.parquet' GROUP BY 1 ORDER BY 1") == [
+        "Site,max(byte + 1)",
+        "a,101",
+        "b,101",
+    ]
+    assert "did you mean `Site`" in tabgrid.refuses("""sql "SELECT site FROM 't.parquet'" """)
+
+
+def test_integers_never_wrap(ask, tabgrid):
+    assert ask("SELECT byte + byte AS a, -byte AS b FROM 't.parquet'") == ["a,b", "200,-100", "200,-100", "-256,128"]
+    assert "out of range" in tabgrid.refuses("""sql "SELECT sum(big) FROM 't.parquet'" --out out.csv""")
+    assert "overflow" in tabgrid.refuses("convert t.parquet out.csv --with 'twice=big * 2'")
+
+
+@pytest.mark.parametrize(
+    ("condition", "count"),
+    [
+        ("single > 1", 1),
+        ("single <> 2", 1),
+        ("single = 0.1", 1),
+        ("single IN (0.1, 2)", 2),
+        ("single * 0 / 0 > 0", 0),
+        ("single IS NULL", 1),
+    ],
+)
+def test_nan_is_missing_and_literals_take_the_columns_type(ask, tabgrid, condition, count):
+    assert ask(f"SELECT count(*) AS n FROM 't.parquet' WHERE {condition}") == ["n", str(count)]
+    assert len(tabgrid(f"convert t.parquet - --to csv --where '{condition}'").splitlines()) == 1 + count
+
+
+def test_a_narrowing_cast_prunes_nothing(tabgrid):
+    pq.write_table(pa.table({"x": [2.5, 2.75]}), "t.parquet")
+    assert tabgrid("convert t.parquet - --to csv --where 'CAST(x AS INT) = 2'").split() == ["x", "2.5", "2.75"]
+
+
+def test_a_plain_query_keeps_the_order_of_the_rows(tabgrid):
+    pq.write_table(pa.table({"n": np.arange(200_000)}), "t.parquet", row_group_size=5000)
+    tabgrid("""sql "SELECT n FROM 't.parquet' WHERE n % 3 = 0" --out out.parquet""")
+    np.testing.assert_array_equal(pq.read_table("out.parquet")["n"], np.arange(0, 200_000, 3))
+
+
+def test_a_late_type_restarts_the_query(tabgrid):
+    Path("t.csv").write_text("v\n" + "1\n" * 3_000_000 + "0.5\n" + "1\n" * 1_000_000)
+    tabgrid("""sql "SELECT sum(v) AS total FROM 't.csv'" --out out.csv""")
+    assert Path("out.csv").read_text() == "total\n4000000.5\n"
+
+
+def test_only_queries_run(ask, tabgrid):
+    assert "only a query" in tabgrid.refuses("""sql "CREATE TABLE x AS SELECT 1" """)
