@@ -44,3 +44,13 @@ def test_a_value_that_r_would_read_as_na_is_refused_or_widened(tabgrid, suffix):
     assert "--types n=int64" in tabgrid.refuses(f"convert in.parquet out.{suffix}")
     tabgrid(f"convert in.parquet out.{suffix} --types n=int64")
     assert tabgrid(f"convert out.{suffix} - --to csv") == "n\n1\n-2147483648\n"
+
+
+@pytest.mark.parametrize("suffix", ["rds", "fst"])
+def test_a_data_frame_takes_more_rows_and_no_region(tabgrid, suffix):
+    rows = ["n,at", "1,2020-01-01T01:00:00", "2,2021-01-01T02:00:00"]
+    tabgrid(f"convert - out.{suffix} --from csv", stdin=f"{rows[0]}\n{rows[1]}\n")
+    tabgrid(f"append - out.{suffix} --from csv", stdin=f"{rows[0]}\n{rows[2]}\n")
+    np.save("one.npy", [9])
+    tabgrid.refuses(f"put one.npy out.{suffix} --vars n --slice 0:1")
+    assert tabgrid(f"convert out.{suffix} - --to csv").splitlines() == rows

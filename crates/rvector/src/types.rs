@@ -10,6 +10,9 @@ pub const NA_INTEGER: i32 = i32::MIN;
 /// `NA` among doubles is a NaN with 1954 in its low word.
 pub(crate) const NA_DOUBLE: u64 = 0x7ff0_0000_0000_07a2;
 
+/// R has no time without a zone. It gets this rare name for UTC, so that it shows the same and is known again.
+const NO_ZONE: &str = "Etc/Universal";
+
 /// The kinds that [`VectorType::of`] takes.
 pub const TYPES: Types = {
     use Kind::*;
@@ -75,7 +78,7 @@ pub struct VectorType {
 }
 
 impl VectorType {
-    /// The vector that holds values of an Arrow type. A time with no zone is shown in UTC, so that it reads the same.
+    /// The vector that holds values of an Arrow type.
     pub fn of(data_type: &DataType) -> Result<Self> {
         let (storage, class) = match data_type {
             DataType::Boolean => (Storage::Logical, Class::Plain),
@@ -86,7 +89,9 @@ impl VectorType {
             _ if data_type.is_floating() => (Storage::Double, Class::Plain),
             _ if data_type.is_string() => (Storage::Text, Class::Plain),
             DataType::Date32 | DataType::Date64 => (Storage::Double, Class::Date),
-            DataType::Timestamp(_, zone) => (Storage::Double, Class::Instant(r_zone(zone.as_deref().unwrap_or("UTC")))),
+            DataType::Timestamp(_, zone) => {
+                (Storage::Double, Class::Instant(r_zone(zone.as_deref().unwrap_or(NO_ZONE))))
+            }
             DataType::Duration(_) => (Storage::Double, Class::Span(1.0)),
             DataType::Time32(_) | DataType::Time64(_) => (Storage::Double, Class::TimeOfDay(1.0)),
             DataType::Dictionary(_, values) if values.is_string() => (Storage::Integer, Class::Factor),
@@ -102,6 +107,7 @@ impl VectorType {
             (Class::Plain, storage) => storage.stored(ByteOrder::Little).data_type(),
             (Class::Factor, _) => DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)),
             (Class::Date, _) => DataType::Date32,
+            (Class::Instant(zone), _) if zone == NO_ZONE => DataType::Timestamp(TimeUnit::Microsecond, None),
             (Class::Instant(zone), _) => DataType::Timestamp(TimeUnit::Microsecond, Some(arrow_zone(zone).into())),
             (Class::Span(_), _) => DataType::Duration(TimeUnit::Microsecond),
             (Class::TimeOfDay(_), _) => DataType::Time64(TimeUnit::Microsecond),
@@ -127,6 +133,12 @@ fn arrow_zone(zone: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_time_with_no_zone_comes_back_with_none() {
+        let naive = DataType::Timestamp(TimeUnit::Microsecond, None);
+        assert_eq!(VectorType::of(&naive).unwrap().data_type(), naive);
+    }
 
     #[test]
     fn zones_come_back() {

@@ -13,7 +13,7 @@ use crate::vector::{Serialized, Vector};
 /// What R cannot say of an object: the name of a file's only array, and the dimensions of a vector or data frame.
 pub const NAME: &str = "tabgrid.name";
 pub const DIMENSIONS: &str = "tabgrid.dimensions";
-/// The Arrow type of a time whose unit or lack of a zone R does not keep.
+/// The Arrow type of a time whose unit R does not keep.
 pub const TYPE: &str = "tabgrid.type";
 /// Goes before a user's attribute whose name means something to R.
 pub const ESCAPE: &str = "tabgrid:";
