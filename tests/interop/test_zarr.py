@@ -229,3 +229,10 @@ def test_a_bare_array_stays_one_when_it_is_rewritten(tabgrid):
     found = zarr.open_array("target.zarr", zarr_format=2)
     assert_array_equal(found[:], np.concatenate([CUBE, CUBE]))
     assert found.attrs["units"] == "m"
+
+
+def test_showing_a_long_array_reads_only_its_start(tabgrid):
+    array = zarr.create_array("in.zarr", shape=(10_000,), chunks=(5,), dtype="i4")
+    array[:10] = 12345
+    Path("in.zarr/c/1").write_bytes(b"damaged")
+    assert tabgrid("show in.zarr --head 3").count("12345") == 3

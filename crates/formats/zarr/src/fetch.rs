@@ -50,6 +50,7 @@ impl Fetcher {
         let (mut waiting, mut ready) = (indices.indices(), Vec::new().into_iter());
         move || {
             if ready.len() == 0 {
+                self.context.check()?;
                 ready = self.many(chunks, &waiting.by_ref().take(batch).collect::<Vec<_>>())?.into_iter();
             }
             ready.next().unwrap_or(Ok(None))
