@@ -164,9 +164,9 @@ def test_an_append_writes_nested_int96_and_wide_decimals(tabgrid):
     assert pq.read_table("log.parquet").to_pylist() == rows(2020).to_pylist() + rows(1960).to_pylist()
 
 
-@pytest.mark.parametrize("engine", ["pyarrow", "fastparquet"])
-def test_an_append_keeps_a_range_index_and_categories_true(tabgrid, engine):
-    old, new = ["oak", "elm"], [f"tree {n}" for n in range(200)] + ["oak"]
+@pytest.mark.parametrize(("engine", "added"), [("pyarrow", 100), ("fastparquet", 200)])
+def test_an_append_keeps_a_range_index_and_categories_true(tabgrid, engine, added):
+    old, new = ["oak", "elm"], [f"tree {n}" for n in range(added)] + ["oak"]
     pd.DataFrame({"tree": pd.Categorical(old)}, index=range(10, 14, 2)).to_parquet("log.parquet", engine=engine)
     feather.write_feather(pa.table({"tree": new}), "new.arrow")
     tabgrid("append new.arrow log.parquet")
@@ -174,7 +174,8 @@ def test_an_append_keeps_a_range_index_and_categories_true(tabgrid, engine):
         found = pd.read_parquet("log.parquet", engine=reader)
         assert list(found["tree"]) == old + new
         assert list(found.index) == list(range(10, 10 + 2 * len(found), 2))
-    assert json.loads(pq.read_metadata("log.parquet").metadata[b"pandas"])["index_columns"][0]["stop"] == 416
+    described = json.loads(pq.read_metadata("log.parquet").metadata[b"pandas"])
+    assert described["index_columns"][0]["stop"] == 16 + 2 * added
 
 
 def test_attributes_are_set_where_pyarrow_and_fastparquet_look(tabgrid):

@@ -1,12 +1,19 @@
 //! Apache ORC: stripes of column streams, then a footer that lists them.
 //!
-//! `orc-rust` encodes and decodes each stripe, on any thread. This crate checks and writes the file's tail.
+//! The streams are coded here. `orc-rust` 0.9 misreads the fractional times before 1970 that pyarrow writes,
+//! and its writer panics on some runs of integers.
 
-mod bridge;
+mod codec;
+mod decode;
+mod encode;
+mod proto;
 mod read;
+mod runs;
+mod schema;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod times;
 mod write;
 
 use tabgrid_core::{AttributeSupport, Capabilities, Kind, Registration, Types, inventory};
@@ -16,7 +23,7 @@ const CODECS: &[&str] = &["zstd", "gzip", "snappy", "lz4"];
 #[rustfmt::skip]
 const TYPES: Types = {
     use Kind::*;
-    Types::SIGNED.and(&[Bool, Float32, Float64, Text, Binary, Date, Timestamp, ZonedTimestamp])
+    Types::SIGNED.and(&[Bool, Float32, Float64, Decimal, Text, Binary, Date, Timestamp, ZonedTimestamp, List, Struct, Map])
 };
 
 const HOLDS: Capabilities = Capabilities {

@@ -6,72 +6,59 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, Fields, Schema};
-use arrow_of_orc as old;
-use orc_rust::array_decoder::NaiveStripeDecoder;
-use orc_rust::projection::ProjectionMask;
-use orc_rust::proto::CompressionKind;
-use orc_rust::reader::metadata::FileMetadata;
-use orc_rust::schema::{ArrowSchemaOptions, RootDataType, TimestampPrecision};
-use orc_rust::stripe::Stripe;
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use parking_lot::Mutex;
+use prost::Message;
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{
-    Attribute, Batches, Codec, Error, Group, Input, Part, Parts, Picks, ReadOptions, Result, ResultExt, RowGroup, Scan,
-    Source, Variable, bytes_to_text, limits, pipeline,
+    Attribute, Batches, Blob, Error, Group, Input, Part, Parts, Picks, ReadOptions, Result, ResultExt, RowGroup, Scan,
+    Source, Variable, bytes_to_text, limits,
 };
 
-use crate::bridge;
-use crate::tail::{Chunks, Tail, fault};
-use crate::write::stored_type;
+use crate::decode::{Column, Streams};
+use crate::proto::{SECONDARY, StripeFooter};
+use crate::schema::{self, inner_columns, stored_type, to_types};
+use crate::tail::Tail;
 
 const BATCH_ROWS: u64 = 8192;
 
 struct Reader {
-    file: Chunks,
-    metadata: Arc<FileMetadata>,
+    file: Arc<dyn Blob>,
+    tail: Arc<Tail>,
+    /// The id of each column's type.
+    ids: Vec<usize>,
     tree: Group,
 }
 
 pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
-    let precision = match options.options.get("timestamps") {
-        None | Some("ns") => TimestampPrecision::Nanosecond,
-        Some("us") => TimestampPrecision::Microsecond,
+    let unit = match options.options.get("timestamps") {
+        None | Some("ns") => TimeUnit::Nanosecond,
+        Some("us") => TimeUnit::Microsecond,
         Some(other) => return Err(Error::unknown("unit for `timestamps`", other, ["ns", "us"])),
     };
-    let blob = input.file()?;
-    let Tail { footer, postscript } = Tail::read(&**blob)?;
-    let metadata = Arc::new(Tail::metadata(blob)?);
-    let schema = metadata.root_data_type().create_arrow_schema_with_options(
-        &Default::default(),
-        ArrowSchemaOptions::new().with_timestamp_precision(precision),
-    );
-    let rows = footer.stripes.iter().fold(0u64, |rows, stripe| rows.saturating_add(stripe.number_of_rows()));
-    let mut tree = Group::from_schema(&bridge::schema_from_orc(&schema)?, Some(limits::check_shape(&[rows])?));
+    let file = input.file()?.clone();
+    let tail = Arc::new(Tail::read(&*file)?);
+    let (footer, (fields, ids)) = (&tail.footer, schema::columns(&tail.footer.types, unit)?);
+    let rows = footer.stripes.iter().fold(0u64, |rows, stripe| rows.saturating_add(stripe.rows()));
+    let mut tree = Group::from_schema(&Schema::new(fields), Some(limits::check_shape(&[rows])?));
     tree.attributes =
-        footer.metadata.iter().map(|item| (item.name().into(), Attribute::text(bytes_to_text(item.value())))).collect();
+        footer.metadata.iter().map(|pair| (pair.name().into(), Attribute::text(bytes_to_text(pair.value())))).collect();
     tree.row_groups = footer
         .stripes
         .iter()
-        .map(|stripe| RowGroup { rows: stripe.number_of_rows(), stored_bytes: stripe.data_length })
+        .map(|stripe| RowGroup { rows: stripe.rows(), stored_bytes: stripe.data_length })
         .collect();
-    let codec = match postscript.compression() {
-        CompressionKind::None => None,
-        CompressionKind::Zlib => Some(Codec::Gzip(None)),
-        CompressionKind::Snappy => Some(Codec::Snappy),
-        CompressionKind::Lz4 => Some(Codec::Lz4),
-        CompressionKind::Zstd => Some(Codec::Zstd(None)),
-        other => Some(Codec::Other(other.as_str_name().to_lowercase())),
-    };
-    tree.variables.iter_mut().for_each(|variable| variable.layout.codecs.extend(codec.clone()));
+    tree.variables.iter_mut().for_each(|variable| variable.layout.codecs.extend(tail.compression.codec.clone()));
     tree.restore_columns(&|name, data_type, column: &Variable| {
         column.name == name
-            && match (stored_type(data_type), &column.data_type) {
-                (DataType::Timestamp(_, zone), DataType::Timestamp(_, stored)) => zone == *stored,
-                (stored, found) => stored == *found,
-            }
+            && to_types(&stored_type(data_type)).is_ok_and(|types| Some(types) == to_types(&column.data_type).ok())
     });
-    Ok(Arc::new(Reader { file: Chunks(blob.clone()), metadata, tree }))
+    Ok(Arc::new(Reader { file, tail, ids, tree }))
+}
+
+/// The number of ORC's columns that one of this type takes.
+fn span(data_type: &DataType) -> usize {
+    1 + inner_columns(data_type).into_iter().map(|field| span(field.data_type())).sum::<usize>()
 }
 
 impl Source for Reader {
@@ -80,23 +67,17 @@ impl Source for Reader {
     }
 
     fn scan(&self, _group: &str, scan: &Scan) -> Result<Parts> {
-        let (picks, root) = (Picks::new(scan, &self.tree)?, self.metadata.root_data_type());
-        let columns: Vec<Variable> = picks.distinct.iter().map(|column| self.tree.variables[*column].clone()).collect();
-        let fields: Fields =
-            columns.iter().map(|column| Field::new(&column.name, stored_type(&column.data_type), true)).collect();
-        let ids = picks.distinct.iter().map(|column| root.children()[*column].data_type().column_index());
-        let request = Arc::new(Request {
-            file: self.file.clone(),
-            metadata: self.metadata.clone(),
-            types: root.project(&ProjectionMask::roots(root, ids)),
-            schema: Arc::new(bridge::schema_to_orc(&Schema::new(fields))?),
-            picks,
-            columns,
-        });
+        let picks = Picks::new(scan, &self.tree)?;
+        let variables = || picks.distinct.iter().map(|column| &self.tree.variables[*column]);
+        let row_bytes = variables().map(Variable::value_bytes).sum::<u64>().max(1);
+        let ids = variables()
+            .zip(&picks.distinct)
+            .map(|(variable, column)| self.ids[*column]..self.ids[*column] + span(&variable.data_type));
+        let (columns, ids) = (variables().map(Variable::field).collect(), ids.collect());
+        let request = Arc::new(Request { file: self.file.clone(), tail: self.tail.clone(), picks, columns, ids });
         let (part_bytes, all_rows) = (scan.part_bytes, self.tree.rows().unwrap_or(0));
         let stripes = self.tree.row_groups.clone().into_iter().enumerate();
         Ok(Box::new(stripes.flat_map(move |(stripe, RowGroup { rows, .. })| {
-            let row_bytes = request.columns.iter().map(Variable::value_bytes).sum::<u64>().max(1);
             let batch_rows = (part_bytes / row_bytes).clamp(1, BATCH_ROWS);
             let part_rows = (part_bytes / row_bytes / batch_rows).max(1) * batch_rows;
             let shared =
@@ -111,13 +92,12 @@ impl Source for Reader {
 }
 
 struct Request {
-    file: Chunks,
-    metadata: Arc<FileMetadata>,
-    types: RootDataType,
-    schema: old::datatypes::SchemaRef,
+    file: Arc<dyn Blob>,
+    tail: Arc<Tail>,
     picks: Picks,
-    /// One per distinct pick.
-    columns: Vec<Variable>,
+    /// One per distinct pick, as are the `ids` of its types.
+    columns: Vec<Field>,
+    ids: Vec<Range<usize>>,
 }
 
 struct StripeScan {
@@ -126,7 +106,7 @@ struct StripeScan {
     rows: u64,
     batch_rows: u64,
     /// The decoder that the last part left, and its row.
-    cursor: Mutex<Option<(NaiveStripeDecoder, u64)>>,
+    cursor: Mutex<Option<(Vec<Column>, u64)>>,
 }
 
 impl StripeScan {
@@ -149,36 +129,51 @@ impl StripeScan {
         Ok(Box::new(batches.into_iter().map(Ok)))
     }
 
-    /// The library panics on some damaged streams.
-    fn guarded<T>(&self, call: impl FnOnce() -> Result<T, orc_rust::error::OrcError>) -> Result<T> {
-        let explain = |error| match error {
-            orc_rust::error::OrcError::DecodeTimestamp { .. } => {
-                Error::refused(error).help("choose the other unit with `--in-opt timestamps=us` or `ns`")
+    fn place(&self, error: Error) -> Error {
+        error.at(format!("stripe {}", self.stripe))
+    }
+
+    /// Fetches the streams that hold the picked columns' values.
+    fn fetch(&self) -> Result<Streams> {
+        let Request { file, tail, ids, .. } = &*self.request;
+        let (stripe, compression) = (&tail.footer.stripes[self.stripe], tail.compression.clone());
+        let end = stripe.offset().saturating_add(stripe.index_length()).saturating_add(stripe.data_length());
+        let footer = compression.decompress_all(file.read(end..end.saturating_add(stripe.footer_length()))?)?;
+        let footer = StripeFooter::decode(&footer[..]).map_err(|_| Error::damaged("its footer is damaged"))?;
+        let is_picked =
+            |id: usize| ids.get(ids.partition_point(|range| range.end <= id)).is_some_and(|range| range.contains(&id));
+        let (mut keys, mut ranges, mut at) = (Vec::new(), Vec::new(), stripe.offset());
+        for stream in &footer.streams {
+            let range = at..at.saturating_add(stream.length());
+            at = range.end;
+            // The kinds after this one are indexes.
+            if stream.kind() <= SECONDARY && is_picked(stream.column() as usize) {
+                keys.push((stream.column() as usize, stream.kind()));
+                ranges.push(range);
             }
-            other => fault(other),
-        };
-        pipeline::guard(|| call().map_err(explain)).map_err(|error| error.at(format!("stripe {}", self.stripe)))
-    }
-
-    fn open(&self) -> Result<NaiveStripeDecoder> {
-        let Request { file, metadata, types, schema, .. } = &*self.request;
-        self.guarded(|| {
-            let stripe = Stripe::new(&mut file.clone(), metadata, types, &metadata.stripe_metadatas()[self.stripe])?;
-            NaiveStripeDecoder::new(stripe, schema.clone(), self.batch_rows as usize)
-        })
-    }
-
-    fn next_batch(&self, decoder: &mut NaiveStripeDecoder, start: u64) -> Result<RecordBatch> {
-        let (Request { picks, columns, .. }, rows) = (&*self.request, self.batch_rows.min(self.rows - start) as usize);
-        if columns.is_empty() {
-            return picks.batch(&[], rows);
         }
-        let batch = self
-            .guarded(|| decoder.next().transpose())?
-            .ok_or_else(|| Error::damaged("a stripe has fewer rows than the footer says"))?;
-        let declared = |(values, column): (_, &Variable)| {
-            cast_exact(&bridge::from_orc(values)?, &column.data_type).in_variable(&column.name)
+        if at != end {
+            return Err(Error::damaged("its streams do not add up to its size"));
+        }
+        Ok(Streams { compression, footer, stored: keys.into_iter().zip(file.read_ranges(&ranges)?).collect() })
+    }
+
+    fn open(&self) -> Result<Vec<Column>> {
+        let streams = self.fetch().map_err(|error| self.place(error))?;
+        let open = |(field, ids): (&Field, &Range<usize>)| {
+            let column = Column::new(&streams, &mut { ids.start }, &stored_type(field.data_type()));
+            column.map_err(|error| self.place(error)).in_variable(field.name())
         };
-        picks.batch(&batch.columns().iter().zip(columns).map(declared).collect::<Result<Vec<_>>>()?, rows)
+        self.request.columns.iter().zip(&self.request.ids).map(open).collect()
+    }
+
+    fn next_batch(&self, decoder: &mut [Column], start: u64) -> Result<RecordBatch> {
+        let rows = self.batch_rows.min(self.rows - start) as usize;
+        let read = |(column, field): (&mut Column, &Field)| {
+            let values = column.read(rows).and_then(|values| cast_exact(&values, field.data_type()));
+            values.map_err(|error| self.place(error)).in_variable(field.name())
+        };
+        let arrays = decoder.iter_mut().zip(&self.request.columns).map(read).collect::<Result<Vec<_>>>()?;
+        self.request.picks.batch(&arrays, rows)
     }
 }

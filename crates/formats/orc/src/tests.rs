@@ -64,5 +64,30 @@ fn a_cut_file_is_damaged() {
 fn a_type_that_holds_itself_is_damaged() {
     let mut tail = Tail::read(&two_stripes_of(&sample(1))).unwrap();
     tail.footer.types[0].subtypes[0] = 0;
-    assert_eq!(read(tail.into_bytes().into()).unwrap_err().to_string(), "the footer's types do not form a tree");
+    assert_eq!(
+        read(tail.into_bytes().unwrap().into()).unwrap_err().to_string(),
+        "the footer's types do not form a tree"
+    );
+}
+
+#[test]
+fn a_changed_byte_gives_valid_arrays_or_an_error() {
+    let file = two_stripes_of(&sample(30));
+    let outcomes = (0..file.len()).map(|at| read([&file[..at], &[!file[at]], &file[at + 1..]].concat().into()));
+    let readable: Vec<RecordBatch> = outcomes.flatten().collect();
+    assert!(
+        readable.len() < file.len()
+            && readable.iter().flat_map(RecordBatch::columns).all(|it| it.to_data().validate_full().is_ok())
+    );
+}
+
+#[test]
+fn times_around_1970_come_back() {
+    let clock = crate::times::Clock::new(TimeUnit::Nanosecond, None).unwrap();
+    for ticks in
+        [0, 1, -1, -500_000_000, -999_999_999, -1_000_000_000, -1_250_000_000, -1_999_999_900, i64::MIN, i64::MAX]
+    {
+        let (seconds, nanos) = crate::times::encode(ticks, TimeUnit::Nanosecond).unwrap();
+        assert_eq!(clock.decode(seconds, nanos).unwrap(), ticks);
+    }
 }

@@ -7,36 +7,55 @@ pub fn width_of(largest: u64) -> u32 {
     u64::BITS - largest.leading_zeros()
 }
 
+#[multiversion(targets("x86_64+avx2"))]
+pub fn largest(values: &[u32]) -> u32 {
+    let mut largest = 0;
+    for value in values {
+        largest = largest.max(*value);
+    }
+    largest
+}
+
 /// Appends `values`, each below `2^width`, padded with zeros to a multiple of eight.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
 pub fn pack(values: &[u32], width: u32, out: &mut Vec<u8>) {
     let (groups, rest) = values.as_chunks::<8>();
     let (start, step) = (out.len(), width as usize);
     let end = start + values.len().div_ceil(8) * step;
     // Each group is stored with whole words, which the next one partly overwrites.
     out.resize(end + 32, 0);
-    let bytes = &mut out[start..];
-    let pair = |a: u32, b: u32| u64::from(a) | u64::from(b) << width;
-    let mut store = |at: usize, &[a, b, c, d, e, f, g, h]: &[u32; 8]| {
-        if width <= 8 {
-            let (low, high) = (pair(a, b) | pair(c, d) << (2 * width), pair(e, f) | pair(g, h) << (2 * width));
-            bytes[at..at + 8].copy_from_slice(&(low | high << (4 * width)).to_le_bytes());
-        } else {
-            let low = u128::from(pair(a, b)) | u128::from(pair(c, d)) << (2 * width);
-            let high = u128::from(pair(e, f)) | u128::from(pair(g, h)) << (2 * width);
-            bytes[at..at + 16].copy_from_slice(&low.to_le_bytes());
-            // With an odd width, the halves share a byte.
-            let high = if width % 2 == 1 { high << 4 | low >> (4 * width - 4) } else { high };
-            bytes[at + step / 2..][..16].copy_from_slice(&high.to_le_bytes());
-        }
-    };
-    for (position, group) in groups.iter().enumerate() {
-        store(position * step, group);
-    }
+    pack_groups(groups, width, &mut out[start..]);
     if !rest.is_empty() {
-        store(groups.len() * step, &std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0)));
+        let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0));
+        pack_groups(&[last], width, &mut out[end - step..]);
     }
     out.truncate(end);
+}
+
+#[multiversion(targets("x86_64+avx2+bmi2"))]
+fn pack_groups(groups: &[[u32; 8]], width: u32, bytes: &mut [u8]) {
+    #[inline(always)]
+    fn pair(group: &[u32; 8], at: usize, width: u32) -> u64 {
+        u64::from(group[at]) | u64::from(group[at + 1]) << width
+    }
+    let step = width as usize;
+    // With an odd width, the halves of a group share a byte.
+    let shared = 4 * (width % 2);
+    for (position, group) in groups.iter().enumerate() {
+        let room = &mut bytes[position * step..][..32];
+        let pairs = [pair(group, 0, width), pair(group, 2, width), pair(group, 4, width), pair(group, 6, width)];
+        if width <= 16 {
+            let (low, high) = (pairs[0] | pairs[1] << (2 * width), pairs[2] | pairs[3] << (2 * width));
+            let carried = low.wrapping_shr(4 * width - shared) & ((1 << shared) - 1);
+            room[..8].copy_from_slice(&low.to_le_bytes());
+            room[step / 2..][..8].copy_from_slice(&(high << shared | carried).to_le_bytes());
+        } else {
+            let low = u128::from(pairs[0]) | u128::from(pairs[1]) << (2 * width);
+            let high = u128::from(pairs[2]) | u128::from(pairs[3]) << (2 * width);
+            let carried = low.wrapping_shr(4 * width - shared) & ((1 << shared) - 1);
+            room[..16].copy_from_slice(&low.to_le_bytes());
+            room[step / 2..][..16].copy_from_slice(&(high << shared | carried).to_le_bytes());
+        }
+    }
 }
 
 /// The value at `position`, for any width up to 64. Bits past the end of `bytes` are zero.

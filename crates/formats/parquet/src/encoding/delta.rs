@@ -37,7 +37,7 @@ pub fn encode(values: &[i64], out: &mut Vec<u8>) -> bool {
         let miniblocks = above.as_chunks::<MINIBLOCK>().0;
         let mut widths = [0; MINIBLOCKS];
         for (width, miniblock) in widths.iter_mut().zip(miniblocks) {
-            *width = bits::width_of(miniblock.iter().fold(0, |all, value| all | value).into()) as u8;
+            *width = bits::width_of(bits::largest(miniblock).into()) as u8;
         }
         varint::write_signed(least, out);
         out.extend(widths);

@@ -1,6 +1,5 @@
 //! The mix of repeated and bit-packed runs that holds dictionary keys and null levels.
 
-use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use tabgrid_core::{Bytes, Error, Result};
 
@@ -115,17 +114,34 @@ impl Decoder {
 }
 
 /// The validity that the levels of a flat column stand for, or `None` if no row is null.
-pub fn decode_validity(levels: Bytes, rows: usize) -> Result<Option<BooleanBuffer>> {
-    let (mut decoder, mut valid) = (Decoder::new(levels, 1)?, BooleanBufferBuilder::new(0));
-    while valid.len() < rows {
-        match decoder.take(rows - valid.len())? {
-            (Run::Repeated(1), count) if count == rows => return Ok(None),
-            (Run::Repeated(level @ (0 | 1)), count) => valid.append_n(count, level == 1),
-            (Run::Repeated(level), _) => {
-                return Err(Error::damaged(format!("a page has the impossible null level {level}")));
-            }
-            (Run::Packed { start, .. }, count) => valid.append_packed_range(0..count, &decoder.bytes[start..]),
+///
+/// Scattered nulls make thousands of short runs, so each is one or two word operations on a bitmap of ones.
+pub fn decode_validity(levels: &[u8], rows: usize) -> Result<Option<BooleanBuffer>> {
+    /// Whole bytes that fit a word at any bit offset.
+    const SPAN: usize = 56;
+    let (mut valid, mut at, mut row) = (Vec::new(), 0, 0);
+    let mut clear = |row: usize, nulls: u64| {
+        if valid.is_empty() {
+            valid = vec![u64::MAX; rows / 64 + 2];
         }
+        valid[row / 64] &= !(nulls << (row % 64));
+        valid[row / 64 + 1] &= !(nulls >> 1 >> (63 - row % 64));
+    };
+    while row < rows {
+        let header = varint::read(levels, &mut at).map_err(|_| cut_short())?;
+        let (stated, is_packed) = ((header >> 1) as u32 as usize, header & 1 == 1);
+        let count = (if is_packed { 8 * stated } else { stated }).min(rows - row);
+        let run = levels[at..].get(..if is_packed { count.div_ceil(8) } else { 1 }).ok_or_else(cut_short)?;
+        if !is_packed && run[0] > 1 {
+            return Err(Error::damaged(format!("a page has the impossible null level {}", run[0])));
+        }
+        if is_packed || run[0] == 0 {
+            for done in (0..count).step_by(SPAN) {
+                let present = if is_packed { bits::value_at(&levels[at..], done / SPAN, SPAN as u32) } else { 0 };
+                clear(row + done, !present & ((1 << SPAN.min(count - done)) - 1));
+            }
+        }
+        (at, row) = (at + run.len(), row + count);
     }
-    Ok(Some(valid.finish()))
+    Ok((!valid.is_empty()).then(|| BooleanBuffer::new(valid.into(), 0, rows)))
 }

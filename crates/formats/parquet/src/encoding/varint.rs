@@ -16,6 +16,16 @@ pub fn write_signed(value: i64, out: &mut Vec<u8>) {
 
 #[inline]
 pub fn read(bytes: &[u8], at: &mut usize) -> Result<u64> {
+    match bytes.get(*at) {
+        Some(byte @ ..0x80) => {
+            *at += 1;
+            Ok((*byte).into())
+        }
+        _ => read_long(bytes, at),
+    }
+}
+
+fn read_long(bytes: &[u8], at: &mut usize) -> Result<u64> {
     let mut value = 0;
     for (shift, byte) in (0..64).step_by(7).zip(bytes.get(*at..).unwrap_or_default()) {
         *at += 1;

@@ -15,7 +15,7 @@ use tabgrid_core::{Bytes, Error, Result};
 use super::numbers::Numbers;
 use super::pages::DataPage;
 use super::text::Texts;
-use crate::encoding::{cut_short, hybrid};
+use crate::encoding::{bits, cut_short, hybrid};
 use crate::footer::fault;
 
 /// Rows decoded at a time on the way to a row inside a page.
@@ -156,7 +156,7 @@ impl FlatColumn {
                 }
                 let keys = &mut self.keys[..count];
                 decoder.read(keys)?;
-                if largest(keys) as usize >= self.labels {
+                if bits::largest(keys) as usize >= self.labels {
                     return Err(Error::damaged("a page refers to a value that its dictionary lacks"));
                 }
                 // SAFETY: the largest key was just held against the dictionary's length.
@@ -175,7 +175,7 @@ impl FlatColumn {
         };
         let later_rows = self.later_rows.checked_sub(entries);
         self.later_rows = later_rows.ok_or_else(|| Error::damaged("a page has more rows than its row group"))?;
-        self.valid = definition_levels.map(|levels| hybrid::decode_validity(levels, entries)).transpose()?.flatten();
+        self.valid = definition_levels.map(|levels| hybrid::decode_validity(&levels, entries)).transpose()?.flatten();
         self.unread = match (encoding, values.first()) {
             (Encoding::PLAIN, _) | (_, None) => Unread::Plain(values),
             (Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY, Some(width)) => {
@@ -191,11 +191,6 @@ impl FlatColumn {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-pub fn largest(keys: &[u32]) -> u32 {
-    keys.iter().fold(0, |largest, key| largest.max(*key))
-}
-
 /// One value per row, from one per row that is not null. A null row repeats the value that follows it,
 /// so `dense` has one more at its end.
 pub fn spread<T: Copy>(dense: &[T], valid: &BooleanBuffer, out: &mut Vec<T>) {
@@ -206,11 +201,11 @@ pub fn spread<T: Copy>(dense: &[T], valid: &BooleanBuffer, out: &mut Vec<T>) {
         if word == u64::MAX {
             out.extend_from_slice(&source[..64]);
         } else {
-            let (mut at, mut bits) = (0, word);
+            let (mut at, mut rest) = (0, word);
             out.extend((0..count).map(|_| {
                 // SAFETY: `at` counts the set bits passed so far, and `source` is one longer than their total.
                 let value = unsafe { *source.get_unchecked(at) };
-                (at, bits) = (at + (bits & 1) as usize, bits >> 1);
+                (at, rest) = (at + (rest & 1) as usize, rest >> 1);
                 value
             }));
         }

@@ -1,6 +1,6 @@
 //! Opens a file: its tree comes from the footer alone.
 
-pub mod flat;
+mod flat;
 pub mod library;
 mod numbers;
 pub mod pages;

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, RecordBatch};
 
@@ -15,14 +15,19 @@ use parquet::basic::Type;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::values::nested;
-use tabgrid_core::{Batches, Bytes, Error, Group, Part, Parts, Picks, Result, ResultExt, Scan};
+use tabgrid_core::{Batches, Bytes, Context, Error, Group, Part, Parts, Picks, Result, ResultExt, Scan, pipeline};
 
 use super::flat::{FlatColumn, values_for};
 use super::library::LibraryColumns;
 use super::{File, pages};
 
+/// The least that is worth decoding on several threads.
+const SHARED_BYTES: u64 = 2 << 20;
 const BATCH_BYTES: u64 = 1 << 20;
 const BATCH_ROWS: (u64, u64) = (256, 16_384);
+
+/// Has one owner for each row group, of any file, that is drawn and not yet decoded.
+static IN_HAND: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 /// A whole row group, still encoded.
 pub struct StoredRows {
@@ -36,11 +41,16 @@ struct Request {
     file: Arc<File>,
     picks: Arc<Picks>,
     part_bytes: u64,
+    context: Context,
 }
 
 pub fn parts(file: &Arc<File>, tree: &Group, scan: &Scan) -> Result<Parts> {
-    let request =
-        Arc::new(Request { file: file.clone(), picks: Arc::new(Picks::new(scan, tree)?), part_bytes: scan.part_bytes });
+    let request = Arc::new(Request {
+        file: file.clone(),
+        picks: Arc::new(Picks::new(scan, tree)?),
+        part_bytes: scan.part_bytes,
+        context: scan.context.clone(),
+    });
     let all_rows = file.rows();
     Ok(Box::new((0..file.metadata.num_row_groups()).flat_map(move |group| cut(&request, group, all_rows)).map(Ok)))
 }
@@ -57,10 +67,13 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
     } else {
         rows.div_ceil(rows.div_ceil(most_rows / batch_rows * batch_rows)).next_multiple_of(batch_rows)
     };
+    let may_share = group + 1 == request.file.metadata.num_row_groups() && rows <= most_rows && bytes >= SHARED_BYTES;
     let shared = Arc::new(GroupScan {
         request: request.clone(),
         group,
         batch_rows: batch_rows as usize,
+        may_share,
+        in_hand: IN_HAND.clone(),
         idle: Mutex::default(),
     });
     (0..rows).step_by(part_rows as usize).map(move |start| {
@@ -106,6 +119,9 @@ struct GroupScan {
     request: Arc<Request>,
     group: usize,
     batch_rows: usize,
+    /// It is the last, in one part, and large enough to share among threads.
+    may_share: bool,
+    in_hand: Arc<()>,
     /// The cursors of parts that have ended.
     idle: Mutex<Vec<Cursor>>,
 }
@@ -132,6 +148,11 @@ impl GroupScan {
     }
 
     fn decode(self: Arc<Self>, rows: Range<usize>) -> Result<Batches> {
+        if self.may_share && self.request.context.threads > 1 && Arc::strong_count(&self.in_hand) == 2 {
+            // No other row group keeps the threads busy, so they share this one's columns.
+            let mut cursor = self.open(0, self.rows()).map_err(|error| self.place(error))?;
+            return Ok(Box::new(std::iter::once(self.read(&mut cursor, self.rows(), true))));
+        }
         let mut idle = self.idle.lock();
         let nearest = (0..idle.len()).filter(|at| idle[*at].row <= rows.start).max_by_key(|at| idle[*at].row);
         let handed_on = nearest.map(|at| idle.swap_remove(at));
@@ -160,7 +181,7 @@ impl GroupScan {
     fn cursor_at(&self, row: usize, handed_on: Option<Cursor>) -> Result<Cursor> {
         let advance = || {
             let is_new = handed_on.is_none();
-            let mut cursor = handed_on.map_or_else(|| self.open(row), Ok)?;
+            let mut cursor = handed_on.map_or_else(|| self.open(row, self.batch_rows), Ok)?;
             let gap = row - std::mem::replace(&mut cursor.row, row);
             cursor.flat.iter_mut().flatten().try_for_each(|column| column.skip(gap))?;
             if let Some(others) = cursor.others.as_mut().filter(|_| !is_new) {
@@ -172,7 +193,7 @@ impl GroupScan {
     }
 
     /// A cursor whose flat columns are at the first row, and whose others are at `row`.
-    fn open(&self, row: usize) -> Result<Cursor> {
+    fn open(&self, row: usize, batch_rows: usize) -> Result<Cursor> {
         let (Request { file, picks, .. }, metadata) = (&*self.request, self.metadata());
         let (fetched, fetch) = self.prefetch()?;
         let open = |leaf: usize| {
@@ -199,7 +220,7 @@ impl GroupScan {
                 }
             });
         }
-        let library = || LibraryColumns::new(file, self.group, &others, &open, row, self.batch_rows);
+        let library = || LibraryColumns::new(file, self.group, &others, &open, row, batch_rows);
         Ok(Cursor { row: 0, flat, others: (!others.is_empty()).then(library).transpose()? })
     }
 
@@ -219,16 +240,21 @@ impl GroupScan {
     }
 
     fn next_batch(&self, cursor: &mut Cursor) -> Result<RecordBatch> {
-        let Request { file, picks, .. } = &*self.request;
-        let rows = self.batch_rows.min(self.rows() - cursor.row);
+        self.read(cursor, self.batch_rows.min(self.rows() - cursor.row), false)
+    }
+
+    fn read(&self, cursor: &mut Cursor, rows: usize, on_all_threads: bool) -> Result<RecordBatch> {
+        let Request { file, picks, context, .. } = &*self.request;
         cursor.row += rows;
         let others = cursor.others.as_mut().map(|others| others.read(rows)).transpose();
         let mut others = others.map_err(|error| self.place(error))?.into_iter().flatten();
-        let mut read = |(flat, column): (&mut Option<FlatColumn>, &usize)| {
-            let field = file.columns.declared.field(*column);
-            let values = match flat {
-                Some(flat) => flat.read(rows),
-                None => others.next().ok_or_else(|| Error::damaged("the column has no chunk")),
+        let columns = cursor.flat.iter_mut().zip(&picks.distinct);
+        let columns = columns.map(|(flat, column)| (*column, flat.as_mut().ok_or_else(|| others.next())));
+        let read = |(column, source): (usize, Result<&mut FlatColumn, Option<ArrayRef>>)| {
+            let field = file.columns.declared.field(column);
+            let values = match source {
+                Ok(flat) => flat.read(rows),
+                Err(decoded) => decoded.ok_or_else(|| Error::damaged("the column has no chunk")),
             };
             let declared = |values: ArrayRef| match field.data_type() {
                 same if same == values.data_type() => Ok(values),
@@ -236,7 +262,7 @@ impl GroupScan {
             };
             values.and_then(declared).map_err(|error| self.place(error)).in_variable(field.name())
         };
-        let arrays = cursor.flat.iter_mut().zip(&picks.distinct).map(&mut read).collect::<Result<Vec<_>>>()?;
-        picks.batch(&arrays, rows)
+        let arrays = if on_all_threads { pipeline::map(context, columns, read) } else { columns.map(read).collect() };
+        picks.batch(&arrays?, rows)
     }
 }

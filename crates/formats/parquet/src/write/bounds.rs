@@ -112,9 +112,14 @@ impl Bounds {
     }
 }
 
+// Plain loops: a closure would take on the vector features, and could then not be inlined into an iterator.
 #[multiversion(targets = "simd")]
 fn integer_keys(bits: &[i64], flip: i64) -> (i64, i64) {
-    bits.iter().fold((i64::MAX, i64::MIN), |(least, most), value| (least.min(value ^ flip), most.max(value ^ flip)))
+    let (mut least, mut most) = (i64::MAX, i64::MIN);
+    for value in bits {
+        (least, most) = (least.min(value ^ flip), most.max(value ^ flip));
+    }
+    (least, most)
 }
 
 /// A float's key is its magnitude's bits, with its sign. The third result counts NaNs, which have no key.
@@ -122,13 +127,13 @@ fn integer_keys(bits: &[i64], flip: i64) -> (i64, i64) {
 fn float_keys(bits: &[i64], magnitude: i64, infinity: i64) -> (i64, i64, u64) {
     let (mut least, mut most, mut nans) = (i64::MAX, i64::MIN, 0);
     for value in bits {
-        let size = value & magnitude;
-        let (key, is_nan) = (if *value < 0 { -size } else { size }, size > infinity);
-        least = least.min(if is_nan { i64::MAX } else { key });
-        most = most.max(if is_nan { i64::MIN } else { key });
-        nans += u64::from(is_nan);
+        let (size, sign) = (value & magnitude, value >> 63);
+        let (key, nan) = ((size ^ sign) - sign, (infinity - size) >> 63);
+        least = least.min(key & !nan | i64::MAX & nan);
+        most = most.max(key & !nan | i64::MIN & nan);
+        nans -= nan;
     }
-    (least, most, nans)
+    (least, most, nans as u64)
 }
 
 fn text_bounds(mut least: Vec<u8>, mut most: Vec<u8>, column: &ColumnDescriptor, nulls: Option<u64>) -> Statistics {

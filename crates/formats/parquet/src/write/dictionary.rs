@@ -6,6 +6,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
+use multiversion::multiversion;
 use tabgrid_core::Result;
 
 use crate::encoding::cut_short;
@@ -38,6 +39,38 @@ fn table(size: usize, hashes: impl Iterator<Item = usize>) -> Vec<u32> {
         slots[slot & (size - 1)] = key;
     }
     slots
+}
+
+/// The first slot for a number in a table of `size` slots. The fold lets a float's high bits reach the product.
+#[inline(always)]
+fn slot_of(value: i64, seed: u64, size: usize) -> usize {
+    let bits = value as u64 ^ seed;
+    ((bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (size.leading_zeros() + 1)) as usize
+}
+
+/// Gives each value the key in its first slot, and lists those for which that is not its own; returns how many.
+///
+/// Most values are there. Nothing here branches on them, so that cache misses overlap.
+#[multiversion(targets = "simd")]
+fn look_once(run: &[i64], seed: u64, slots: &[u32], known: &[i64], keys: &mut [u32], missed: &mut [u16; RUN]) -> usize {
+    for (key, value) in keys.iter_mut().zip(run) {
+        *key = slot_of(*value, seed, slots.len()) as u32;
+    }
+    let (labels, mut differing) = (if known.is_empty() { &[0] } else { known }, [0u8; RUN]);
+    for ((key, value), differs) in keys.iter_mut().zip(run).zip(&mut differing) {
+        *key = slots[*key as usize].wrapping_sub(1);
+        *differs = u8::from((labels[(*key as usize).min(labels.len() - 1)] != *value) | (*key == u32::MAX));
+    }
+    let mut misses = 0;
+    for (group, flags) in differing.as_chunks::<16>().0.iter().enumerate() {
+        if *flags != [0; 16] {
+            for (lane, differs) in flags.iter().enumerate() {
+                missed[misses % RUN] = (16 * group + lane) as u16;
+                misses += usize::from(*differs);
+            }
+        }
+    }
+    misses
 }
 
 /// A dictionary of numbers, by their bits.
@@ -78,7 +111,6 @@ impl Numbers {
 
     /// Appends the key of each value.
     pub fn keys_of(&mut self, values: &[i64], keys: &mut Vec<u32>) {
-        const FACTOR: u64 = 0xD6E8_FEB8_6659_FD93;
         let (known, seed) = (&mut self.values, self.seed);
         let add = |known: &mut Vec<i64>, value: i64| {
             known.push(value);
@@ -94,26 +126,21 @@ impl Numbers {
                 *slot - 1
             }));
         }
-        let hash = |value: &i64| mix(*value as u64 ^ seed, FACTOR);
         for run in values.chunks(RUN) {
             // With room for the whole run, the loops below never have to grow the table.
             if self.slots.len() < slots_for(known.len()).max(known.len() + 2 * run.len()) {
-                self.slots = table(slots_for(2 * known.len() + run.len()), known.iter().map(hash));
+                let size = slots_for(2 * known.len() + run.len());
+                self.slots = table(size, known.iter().map(|value| slot_of(*value, seed, size)));
             }
             let (slots, start) = (&mut self.slots[..], keys.len());
-            let mask = slots.len() - 1;
-            // Most values are in their first slot. Looking there takes no branch, so the cache misses overlap.
-            keys.extend(run.iter().map(|value| slots[hash(value) & mask].wrapping_sub(1)));
-            let (keys, mut missed, mut misses) = (&mut keys[start..], [0u16; RUN], 0);
-            for (position, (key, value)) in keys.iter().zip(run).enumerate() {
-                missed[misses % RUN] = position as u16;
-                let found = known.get((*key as usize).min(known.len().wrapping_sub(1)));
-                misses += usize::from((found != Some(value)) | (*key == u32::MAX));
-            }
+            let (size, mut missed) = (slots.len(), [0u16; RUN]);
+            keys.resize(start + run.len(), 0);
+            let keys = &mut keys[start..];
+            let misses = look_once(run, seed, slots, known, keys, &mut missed);
             for position in missed[..misses].iter().map(|position| usize::from(*position)) {
-                let (value, mut at) = (run[position], hash(&run[position]) & mask);
+                let (value, mut at) = (run[position], slot_of(run[position], seed, size));
                 while slots[at] != 0 && known[slots[at] as usize - 1] != value {
-                    at = (at + 1) & mask;
+                    at = (at + 1) & (size - 1);
                 }
                 if slots[at] == 0 {
                     slots[at] = add(known, value);

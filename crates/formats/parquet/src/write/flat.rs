@@ -21,7 +21,6 @@ use super::physical;
 use super::plan::Plan;
 use super::text::TextPages;
 use crate::encoding::{bits, hybrid};
-use crate::read::flat::largest;
 
 /// About the most that a page of long values holds before compression.
 const PAGE_BYTES: u64 = 2 << 20;
@@ -121,7 +120,7 @@ impl<'a> FlatColumn<'a> {
                 }
             };
             if encoding == Encoding::RLE_DICTIONARY {
-                let width = bits::width_of(largest(&scratch.keys).into()).max(1);
+                let width = bits::width_of(bits::largest(&scratch.keys).into()).max(1);
                 let width = width + u32::from(self.plan.for_fastparquet && width.is_multiple_of(8));
                 scratch.body.push(width as u8);
                 hybrid::encode(&scratch.keys, width, &mut scratch.body);
