@@ -4,6 +4,7 @@ mod convert;
 mod edit;
 mod inspect;
 mod large;
+mod shell;
 #[cfg(feature = "sql")]
 mod sql;
 
@@ -29,6 +30,8 @@ pub(crate) enum Command {
     Large(large::Command),
     #[cfg(feature = "sql")]
     Sql(sql::Sql),
+    #[command(flatten)]
+    Shell(shell::Command),
 }
 
 impl Command {
@@ -39,6 +42,7 @@ impl Command {
             Self::Edit(command) => command.run(context)?,
             #[cfg(feature = "sql")]
             Self::Sql(command) => command.run(context)?,
+            Self::Shell(command) => command.run()?,
             Self::Large(command) => command.run(context)?,
         }
         Ok(Status::Done)
