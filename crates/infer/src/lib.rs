@@ -16,7 +16,7 @@ mod spelling;
 pub use builder::{Builder, Misfit, typed_column};
 pub use cells::{Cell, CellBatches, CellGuess, CellReading, StringGuess, table_position, tree_of_tables};
 pub use guess::Guess;
-pub use print::{Class, Printer, ROOM, TEXT_TYPES};
+pub use print::{Class, Printer, ROOM, Slot, TEXT_TYPES};
 pub use reading::Reading;
 pub use spelling::{DateOrder, Dates, Spelling};
 

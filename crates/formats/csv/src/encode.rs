@@ -1,7 +1,8 @@
 //! Rows as delimited text.
 //!
 //! A null is nothing and empty text is `""`. A field is quoted only where it would otherwise read back as
-//! something else. How to write each column is decided once per batch.
+//! something else. How to write each column is decided once per batch. A few rows at a time are printed column by
+//! column into slots, which are then pasted into lines; what fits no slot is written on its own.
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field};
@@ -9,10 +10,12 @@ use memchr::{memchr, memchr_iter, memchr3};
 use tabgrid_core::values::plain_type;
 use tabgrid_core::{AS_TYPED, Error, Group, RECORD, Result, ResultExt};
 use tabgrid_infer::lines::Page;
-use tabgrid_infer::{Class, Guess, Printer, Spelling};
+use tabgrid_infer::{Class, Guess, Printer, Slot, Spelling};
 
 use crate::dialect::Dialect;
 use crate::heading::DELIMITERS;
+
+const SLOTS_IN_CACHE: usize = 4096;
 
 pub(crate) struct Encoder {
     dialect: Dialect,
@@ -67,19 +70,28 @@ impl Encoder {
     pub fn rows(&self, batch: &RecordBatch, page: &mut Page) -> Result<()> {
         let columns = self.columns_of(batch)?;
         let (delimiter, line_end) = (self.dialect.syntax.delimiter, self.dialect.line_end.as_bytes());
-        let mut scratch = Vec::new();
-        for row in (0..batch.num_rows()).filter(|_| !columns.is_empty()) {
-            for column in &columns {
-                let printer = &column.printer;
-                match column.way {
-                    _ if printer.is_null(row) => page.extend(&column.null),
-                    Way::Bare => page.print(printer, row),
-                    Way::Clean if !printer.text(row).is_some_and(reads_otherwise) => page.print(printer, row),
-                    _ => self.cell(column, row, &mut scratch, page).in_variable(column.name)?,
+        let (width, mut scratch) = (columns.len().max(1), Vec::new());
+        let height = (SLOTS_IN_CACHE / width).clamp(Slot::ROWS / 4, Slot::ROWS);
+        let mut slots = vec![Slot::VACANT; width * height];
+        for first in (0..batch.num_rows()).step_by(height).filter(|_| !columns.is_empty()) {
+            let rows = first..batch.num_rows().min(first + height);
+            for (at, column) in columns.iter().enumerate().filter(|(_, it)| matches!(it.way, Way::Bare | Way::Clean)) {
+                column.printer.fill(rows.clone(), &mut slots[at..], width);
+                if column.way == Way::Clean {
+                    let doubtful =
+                        slots[at..].iter_mut().step_by(width).filter(|it| it.text().is_some_and(reads_otherwise));
+                    doubtful.for_each(Slot::vacate);
                 }
-                page.push(delimiter);
             }
-            page.replace_last(line_end);
+            for (row, slots) in rows.zip(slots.chunks_exact(width)) {
+                let mut at = page.paste(slots, delimiter);
+                while let Some(column) = columns.get(at) {
+                    self.cell(column, row, &mut scratch, page).in_variable(column.name)?;
+                    page.push(delimiter);
+                    at += 1 + page.paste(&slots[at + 1..], delimiter);
+                }
+                page.replace_last(line_end);
+            }
         }
         Ok(())
     }
@@ -143,8 +155,16 @@ impl Encoder {
     }
 
     fn cell(&self, column: &Column<'_>, row: usize, scratch: &mut Vec<u8>, page: &mut Page) -> Result<()> {
+        if column.printer.is_null(row) {
+            page.extend(&column.null);
+            return Ok(());
+        }
         let text = column.printer.text(row).unwrap_or_default();
         match column.way {
+            Way::Bare => {
+                page.print(&column.printer, row);
+                Ok(())
+            }
             Way::Respelled { is_fractional } => {
                 scratch.clear();
                 column.printer.print(row, scratch);
@@ -155,7 +175,7 @@ impl Encoder {
             Way::Typed { is_text } => {
                 self.field(text.as_bytes(), text.is_empty() || (is_text && text.starts_with(' ')), page)
             }
-            _ => self.field(text.as_bytes(), reads_otherwise(text) || text == self.dialect.null, page),
+            _ => self.field(text.as_bytes(), reads_otherwise(text.as_bytes()) || text == self.dialect.null, page),
         }
     }
 
@@ -186,6 +206,8 @@ impl Encoder {
 }
 
 #[inline(always)]
-fn reads_otherwise(text: &str) -> bool {
-    text.starts_with(' ') || (text.len() <= 4 && Spelling::is_usually_missing(text.as_bytes()))
+fn reads_otherwise(text: &[u8]) -> bool {
+    // One test of the first byte spares ordinary words a branch on their length.
+    text.first()
+        .is_none_or(|first| b" Nn#<\\".contains(first) && (*first == b' ' || Spelling::is_usually_missing(text)))
 }

@@ -1,6 +1,6 @@
 //! Text being put together in memory.
 
-use crate::{Printer, ROOM};
+use crate::{Printer, ROOM, Slot};
 
 /// Text in blocks that are never moved. Values are printed straight into the last.
 #[derive(Default)]
@@ -37,6 +37,24 @@ impl Page {
             Some(length) => self.length += length,
             None => self.extend(printer.text(row).unwrap_or_default().as_bytes()),
         }
+    }
+
+    /// Adds slots up to the first that is vacant, each followed by `separator`, and returns how many it added.
+    #[inline]
+    pub fn paste(&mut self, slots: &[Slot], separator: u8) -> usize {
+        if self.block.len() - self.length < slots.len() * (ROOM + 1) {
+            self.turn(4 * slots.len() * (ROOM + 1));
+        }
+        let (room, mut at, mut added) = (&mut self.block[self.length..], 0, 0);
+        for slot in slots {
+            let Some(length) = slot.length else { break };
+            room[at..at + ROOM].copy_from_slice(&slot.bytes);
+            at += usize::from(length) + 1;
+            room[at - 1] = separator;
+            added += 1;
+        }
+        self.length += at;
+        added
     }
 
     /// Puts a line end in place of the byte that was just pushed.

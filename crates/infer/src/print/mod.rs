@@ -2,6 +2,7 @@
 
 mod digits;
 mod moments;
+mod slots;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use tabgrid_core::values::{plain_type, ticks_of, to_json};
 use tabgrid_core::{Kind, Result, Types};
 
 use self::moments::Clock;
+pub use self::slots::Slot;
 use crate::calendar::{FOUR_DIGIT_YEARS, SECONDS_PER_DAY};
 use crate::reading::ticks_per_second;
 
