@@ -98,7 +98,7 @@ pub(crate) struct Running {
     /// The most memory to use, such as 512MB [default: half of what the process may use]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
-    /// [default: all cores]
+    /// [default: all cores, or as many as --memory can feed]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Where data that does not fit in memory goes [default: $TMPDIR]
@@ -191,7 +191,11 @@ impl Writing {
 
 impl Running {
     pub fn context(&self, is_remote: bool) -> Context {
+        const THREAD_BYTES: u64 = 48 << 20;
         let default = self.memory.map_or_else(tabgrid::default_context, Context::with_memory);
+        // Each thread has buffers of its own, whatever the size of its part.
+        let affordable = (default.memory / THREAD_BYTES).max(2) as usize;
+        let default = Context { threads: default.threads.min(affordable), ..default };
         let default = if is_remote { default.for_network() } else { default };
         Context {
             threads: self.threads.map_or(default.threads, NonZeroUsize::get),

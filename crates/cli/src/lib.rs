@@ -7,6 +7,7 @@ mod flags;
 mod print;
 mod progress;
 mod signals;
+mod trim;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -52,6 +53,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let context = arguments.running.context(names_url);
+    let _trimming = trim::watch(&context);
     let outcome = tabgrid::core::pipeline::guard(|| {
         signals::catch(&context)?;
         let status = arguments.command.run(&context)?;
