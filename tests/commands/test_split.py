@@ -61,6 +61,13 @@ def test_hdf5_groups_nest_and_keep_attributes(tabgrid):
     assert tabgrid("convert out.h5 - --to csv") == "t,year,site\n2.5,2020,c\n1.5,2021,a/b\n3.5,2021,a/b\n"
 
 
+def test_numbered_groups_come_back_in_order(tabgrid):
+    text = "n\n" + "".join(f"{n}\n" for n in range(25))
+    Path("in.csv").write_text(text)
+    tabgrid("split in.csv out.h5 --rows 2")
+    assert tabgrid("convert out.h5 - --to csv") == text
+
+
 def test_a_table_of_only_keys_or_of_no_rows_comes_back(tabgrid):
     for name, text in [("keys", "k\n1\n1\n2\n"), ("empty", "k,x\n")]:
         Path(f"{name}.csv").write_text(text)

@@ -12,12 +12,15 @@ use tabgrid_core::{Context, Error, Group, Result, Source};
 
 use crate::{View, cf, select};
 
-/// Whether the tree is what `split` writes: groups named `key=value`, with variables only in the innermost.
+/// Whether the tree is what `split` writes: groups named `key=value` or `part-00000`, with variables only in
+/// the innermost.
 pub(crate) fn is_sharded(tree: &Group) -> bool {
+    let is_part = |name: &str| name.strip_prefix("part-").is_some_and(|number| number.parse::<u64>().is_ok());
     let groups = tree.walk();
     groups.len() > 1
         && groups.iter().all(|(path, group)| {
-            (path.is_empty() || group.name.contains('=')) && (group.variables.is_empty() || group.groups.is_empty())
+            (path.is_empty() || group.name.contains('=') || is_part(&group.name))
+                && (group.variables.is_empty() || group.groups.is_empty())
         })
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use tabgrid_core::values::{batch_bytes, compact, concat};
+use tabgrid_core::values::{array_bytes, batch_bytes, compact, concat};
 use tabgrid_core::{Column, Group, Result, Scan, batch_of};
 
 /// The positions of the named columns.
@@ -49,6 +49,15 @@ pub(super) fn rows_in(batches: &[RecordBatch]) -> usize {
 
 pub(super) fn bytes_in(batches: &[RecordBatch]) -> u64 {
     batches.iter().map(batch_bytes).sum()
+}
+
+/// The batch, fit to be held: a few fields of a wide or filtered text would keep all the text that they were read from.
+pub(super) fn detached(batch: RecordBatch) -> Result<RecordBatch> {
+    let column = |it: &ArrayRef| match it.get_buffer_memory_size() as u64 > 2 * array_bytes(it) {
+        true => compact(it),
+        false => Ok(it.clone()),
+    };
+    batch_of(batch.schema_ref(), batch.columns().iter().map(column).collect::<Result<_>>()?, batch.num_rows())
 }
 
 /// One batch of several, of which there is at least one, with each whole column passed through `change`.

@@ -10,12 +10,17 @@ use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
 use arrow::row::{RowConverter, SortField};
 use half::f16;
-use tabgrid_core::Result;
 use tabgrid_core::values::plain_type;
+use tabgrid_core::{Result, Variable};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The family of text formats whose fields are the same exactly when their unquoted text is.
 pub(super) const DELIMITED: &str = "delimited";
+
+/// The family of text formats that has the column as typed, whatever its dialect.
+pub(super) fn family(column: &Variable) -> Option<&'static str> {
+    column.as_typed?.split('/').next()
+}
 
 /// One byte string per row.
 pub(super) enum Keys {
@@ -62,6 +67,21 @@ pub(super) struct Hashed {
 }
 
 impl Hashed {
+    /// The rows whose key is not null.
+    pub fn present(&self) -> Vec<u32> {
+        let all = || (0..self.hashes.len() as u32).collect();
+        self.nulls.as_ref().map_or_else(all, |nulls| nulls.valid_indices().map(|row| row as u32).collect())
+    }
+
+    /// All rows, shared out among `count` tables by the half of the hash that a table does not use.
+    pub fn shared_out(&self, count: usize) -> Vec<Vec<u32>> {
+        let mut shares: Vec<_> = (0..count).map(|_| Vec::with_capacity(self.hashes.len() / count * 9 / 8)).collect();
+        for (row, hash) in (0..).zip(&self.hashes) {
+            shares[((u64::from(*hash as u32) * count as u64) >> 32) as usize].push(row);
+        }
+        shares
+    }
+
     #[inline(always)]
     pub fn is_null(&self, row: usize) -> bool {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tabgrid_core::{Context, Error, Group, Output, Result, ResultExt, Structure};
+use tabgrid_core::{Context, Error, Group, Output, Result, ResultExt};
 use tabgrid_engine::{Dataset, Query, Target, Written, list_files};
 use tabgrid_storage::{Lock, Staging, Transaction};
 
@@ -145,21 +145,8 @@ fn allow_open_files(locks: u64) {
     }
 }
 
-/// Refuses a format whose files hold more than tabgrid reads, such as indexes or formulas.
-pub(super) fn check_format(dataset: &Dataset) -> Result<()> {
-    match dataset.format.filter(|format| format.writer.is_some_and(|(_, holds)| holds.structure == Structure::Tables)) {
-        Some(format) => {
-            Err(Error::refused(format!("rewriting {} would keep only the values of its tables", format.name))
-                .in_file(&dataset.name)
-                .help(NEW_OUTPUT))
-        }
-        None => Ok(()),
-    }
-}
-
 /// The dataset as a table, if writing that table back loses and changes nothing.
 pub(super) fn whole_table(dataset: &Dataset, context: &Context) -> Result<Dataset> {
-    check_format(dataset)?;
     let (tree, table) = (dataset.tree(), dataset.table(context)?);
     let outline = |tree: &Group| {
         let each = tree.variables.iter().map(|it| (it.name.clone(), it.data_type.to_string(), it.attributes.len()));

@@ -5,7 +5,6 @@
 //! misses overlap. Invariant: a matching hash alone is no match; the bytes must be equal too.
 
 use std::hint::black_box;
-use std::ops::Range;
 
 use super::keys::Hashed;
 
@@ -19,7 +18,7 @@ const HEADER: usize = 12;
 const RUN: usize = 64;
 
 pub(super) struct KeyTable {
-    /// Zero where free. At most half are taken.
+    /// Zero where free. At most two thirds are taken.
     slots: Vec<u64>,
     count: usize,
     blocks: Vec<Vec<u8>>,
@@ -58,14 +57,19 @@ impl KeyTable {
         self.bytes() > bytes || self.blocks.len() > MOST_BLOCKS
     }
 
-    /// For each row in order whose key is not null, stores what `update` makes of the row and the key's number.
-    pub fn update(&mut self, keys: &Hashed, mut update: impl FnMut(usize, Option<u64>) -> u64) {
-        for rows in runs(keys.hashes.len()) {
-            while 2 * (self.count + rows.len()) > self.slots.len() {
-                self.grow();
-            }
-            self.warm(&keys.hashes[rows.clone()]);
-            for row in rows.filter(|row| !keys.is_null(*row)) {
+    /// Makes room for `count` keys in all, which spares the steps on the way there.
+    pub fn reserve(&mut self, count: usize) {
+        if 3 * count > 2 * self.slots.len() {
+            self.grow((count + count.div_ceil(2)).next_power_of_two());
+        }
+    }
+
+    /// For each of `rows` in order, stores what `update` makes of the row and its key's number.
+    pub fn update(&mut self, keys: &Hashed, rows: &[u32], mut update: impl FnMut(usize, Option<u64>) -> u64) {
+        for rows in rows.chunks(RUN) {
+            self.reserve(self.count + rows.len());
+            self.warm(rows.iter().map(|row| keys.hashes[*row as usize]));
+            for row in rows.iter().map(|row| *row as usize) {
                 let key = keys.keys.get(row);
                 match self.search(keys.hashes[row], key) {
                     Ok((slot, old)) => {
@@ -81,9 +85,9 @@ impl KeyTable {
     /// The number of each row's key, which must fit 32 bits, or `absent`.
     pub fn find(&self, keys: &Hashed, absent: u32) -> Vec<u32> {
         let mut found = Vec::with_capacity(keys.hashes.len());
-        for rows in runs(keys.hashes.len()) {
-            self.warm(&keys.hashes[rows.clone()]);
-            found.extend(rows.map(|row| match self.search(keys.hashes[row], keys.keys.get(row)) {
+        for hashes in keys.hashes.chunks(RUN) {
+            self.warm(hashes.iter().copied());
+            found.extend((found.len()..).zip(hashes).map(|(row, hash)| match self.search(*hash, keys.keys.get(row)) {
                 Ok((_, value)) if !keys.is_null(row) => value as u32,
                 _ => absent,
             }));
@@ -133,16 +137,16 @@ impl KeyTable {
         }
     }
 
-    fn warm(&self, hashes: &[u64]) {
+    fn warm(&self, hashes: impl Iterator<Item = u64> + Clone) {
         const CACHED_BYTES: u64 = 512 << 10;
         if self.bytes() < CACHED_BYTES {
             return;
         }
         let (mut likely, mut count) = ([0; RUN + 1], 0);
-        black_box(hashes.iter().fold(0, |all, hash| all | self.slots[self.home(*hash)]));
+        black_box(hashes.clone().fold(0, |all, hash| all | self.slots[self.home(hash)]));
         for hash in hashes {
-            likely[count] = self.slots[self.home(*hash)];
-            count += usize::from(likely[count] & !u64::from(u32::MAX) == tag(*hash));
+            likely[count] = self.slots[self.home(hash)];
+            count += usize::from(likely[count] & !u64::from(u32::MAX) == tag(hash));
         }
         let touch = |entry: &[u8]| entry[0] | entry[(entry.len() - 1).min(48)];
         black_box(likely[..count].iter().fold(0, |all, slot| all | touch(self.entry(*slot))));
@@ -168,9 +172,9 @@ impl KeyTable {
     }
 
     /// Slots are in the order of their tags, so this reads and writes them front to back.
-    fn grow(&mut self) {
-        let doubled = vec![0; 2 * self.slots.len()];
-        let mut old = std::mem::replace(&mut self.slots, doubled);
+    #[cold]
+    fn grow(&mut self, slots: usize) {
+        let mut old = std::mem::replace(&mut self.slots, vec![0; slots]);
         let mut taken = 0;
         for at in 0..old.len() {
             old[taken] = old[at];
@@ -192,10 +196,6 @@ fn address(slot: u64) -> (usize, usize) {
     (address >> OFFSET_BITS, (address & ((1 << OFFSET_BITS) - 1)) * ALIGN)
 }
 
-fn runs(rows: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..rows).step_by(RUN).map(move |start| start..rows.min(start + RUN))
-}
-
 #[cfg(test)]
 mod tests {
     use arrow::array::BinaryArray;
@@ -209,7 +209,7 @@ mod tests {
         let mut keys = Keys::Packed(BinaryArray::from_vec(vec![b"a", &long, b"", b"a", b"b"])).hashed();
         keys.hashes.fill(0);
         let mut table = KeyTable::default();
-        table.update(&keys, |row, old| old.unwrap_or(row as u64));
+        table.update(&keys, &keys.present(), |row, old| old.unwrap_or(row as u64));
         assert_eq!(table.find(&keys, 9), [0, 1, 2, 0, 4]);
         assert_eq!(table.keys().map(<[u8]>::len).collect::<Vec<_>>(), [1, long.len(), 0, 1]);
     }

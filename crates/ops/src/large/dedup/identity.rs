@@ -11,7 +11,7 @@ use tabgrid_engine::Dataset;
 
 use crate::large::columns::{include, positions, unnamed};
 use crate::large::flow::mapped;
-use crate::large::keys::{DELIMITED, for_equality};
+use crate::large::keys::{DELIMITED, family, for_equality};
 
 #[derive(Clone)]
 pub(super) struct Identity {
@@ -25,7 +25,7 @@ impl Identity {
     pub fn of(table: &Dataset, by: &[String]) -> Result<Self> {
         let (source, variables) = (table.source.clone(), &table.tree().variables);
         let keys = if by.is_empty() { (0..variables.len()).collect() } else { positions(table.tree(), by)? };
-        let is_field = |at: usize| variables[at].as_typed == Some(DELIMITED);
+        let is_field = |at: usize| family(&variables[at]) == Some(DELIMITED);
         let mark =
             |option: &str| table.flavour.get(option).filter(|mark| mark.len() == 1).map(|mark| mark.as_bytes()[0]);
         let is_whole_line = by.is_empty() && source.has_records("") && keys.iter().all(|at| is_field(*at));

@@ -10,14 +10,16 @@ use tabgrid_core::{Context, Part, Parts, Result, Scan, pipeline};
 use super::Keep;
 use super::dropped::Dropped;
 use super::identity::Identity;
-use crate::large::columns::{input_scan, last, unnamed};
-use crate::large::flow::{Block, blocks};
-use crate::large::keys::Keys;
+use crate::large::columns::{detached, input_scan, last, unnamed};
+use crate::large::flow::{Block, blocks, mapped};
+use crate::large::keys::{Hashed, Keys};
 use crate::large::spill::{Pile, deal, piles_for};
 use crate::large::table::KeyTable;
 
 /// Only keys that each exceed the budget are still too large after so many rounds of dealing.
 const ROUNDS: u64 = 8;
+/// The most hash tables, of which each thread fills one. More would each get too few rows of a part.
+const TABLES: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct Sieve {
@@ -38,7 +40,7 @@ pub(super) struct Overflow {
 }
 
 fn room(context: &Context) -> u64 {
-    context.memory / 5 * 2
+    context.memory / 3
 }
 
 /// The share of the resources with which one of several piles is sifted.
@@ -49,7 +51,9 @@ fn per_pile(context: &Context) -> Context {
 impl Sieve {
     /// Sifts the input until it ends or memory does. `each` returns how many bytes it keeps of a part.
     pub fn in_memory(&self, scan: &Scan, each: impl FnMut(Sifted) -> Result<u64> + Send) -> Result<Option<Overflow>> {
-        self.sift(self.identity.scan(scan)?, false, room(&scan.context), &scan.context, each)
+        let parts = self.identity.scan(scan)?;
+        let parts = if self.keep == Keep::Last { mapped(parts, detached) } else { parts };
+        self.sift(parts, false, room(&scan.context), &scan.context, each)
     }
 
     /// Adds all rows that are to be dropped, and returns the number of rows in the input.
@@ -90,37 +94,64 @@ impl Sieve {
         context: &Context,
         mut each: impl FnMut(Sifted) -> Result<u64> + Send,
     ) -> Result<Option<Overflow>> {
+        let mut tables: Vec<KeyTable> = (0..context.threads.clamp(1, TABLES)).map(|_| KeyTable::default()).collect();
+        let count = tables.len();
         let hash = |part: Part| {
-            let (share, mut batches, mut keys) = (part.share, Vec::new(), Vec::new());
-            for batch in part.decode()? {
+            let share = part.share;
+            let keyed = part.decode()?.map(|batch| {
                 let batch = batch?;
-                keys.push(Keys::of(last(&batch))?.hashed());
-                batches.push(batch);
-            }
-            Ok((share, batches, keys))
+                let keys = Keys::of(last(&batch))?.hashed();
+                let numbers = is_numbered.then(|| batch.column(0).as_primitive::<UInt64Type>().clone());
+                Ok((batch, Keyed { rows_by_table: keys.shared_out(count), keys, numbers }))
+            });
+            Ok((share, keyed.collect::<Result<(Vec<_>, Vec<_>)>>()?))
         };
-        let (mut table, mut next, mut done, mut held, mut overflow) = (KeyTable::default(), 0, 0.0, 0, None);
-        pipeline::run_until(context, parts, hash, |(share, batches, keys)| {
-            if table.count() > 0 && table.exceeds(room.saturating_sub(held)) {
-                overflow = Some(Overflow { bytes: table.bytes(), share: done });
+        let (mut start, mut done, mut held, mut overflow) = (0, 0.0, 0, None);
+        pipeline::run_until(context, parts, hash, |(share, (batches, keyed))| {
+            let (bytes, is_begun) = (tables.iter().map(KeyTable::bytes).sum(), tables.iter().any(|it| it.count() > 0));
+            if is_begun && (bytes + held > room || tables.iter().any(|table| table.exceeds(room))) {
+                overflow = Some(Overflow { bytes, share: done });
                 return Ok(ControlFlow::Break(()));
             }
-            let (start, mut repeats) = (next, Vec::new());
-            for (batch, keys) in batches.iter().zip(keys) {
-                let numbers = is_numbered.then(|| batch.column(0).as_primitive::<UInt64Type>().values());
-                table.update(&keys, |row, earlier| {
-                    let this = numbers.map_or(next + row as u64, |numbers| numbers[row]);
-                    let Some(earlier) = earlier else { return this };
-                    let (stays, goes) = if self.keep == Keep::First { (earlier, this) } else { (this, earlier) };
-                    repeats.push(goes);
-                    stays
-                });
-                next += batch.num_rows() as u64;
-            }
-            done += share;
-            held += each(Sifted { block: Block { start, batches, share }, repeats })?;
+            let sift = |(number, table): (usize, &mut KeyTable)| {
+                // Only where the slots then take little of the room.
+                table.reserve(expected_keys(table.count(), done).min((room / 512) as usize / count));
+                Ok(self.repeats(table, number, &keyed, start))
+            };
+            let repeats = pipeline::map(context, tables.iter_mut().enumerate(), sift)?.concat();
+            let block = Block { start, batches, share };
+            (start, done) = (block.end(), done + share);
+            held += each(Sifted { block, repeats })?;
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(overflow)
     }
+
+    /// Adds one table's share of a part that begins with row `start`, and returns the rows that it shows to go.
+    fn repeats(&self, table: &mut KeyTable, number: usize, part: &[Keyed], mut start: u64) -> Vec<u64> {
+        let mut repeats = Vec::new();
+        for Keyed { keys, rows_by_table, numbers } in part {
+            table.update(keys, &rows_by_table[number], |row, earlier| {
+                let this = numbers.as_ref().map_or(start + row as u64, |numbers| numbers.value(row));
+                let Some(earlier) = earlier else { return this };
+                let (stays, goes) = if self.keep == Keep::First { (earlier, this) } else { (this, earlier) };
+                repeats.push(goes);
+                stays
+            });
+            start += keys.hashes.len() as u64;
+        }
+        repeats
+    }
+}
+
+/// The keys of one batch.
+struct Keyed {
+    keys: Hashed,
+    rows_by_table: Vec<Vec<u32>>,
+    numbers: Option<UInt64Array>,
+}
+
+/// A cautious guess from the `count` keys in a `share` of the rows: later rows repeat more.
+fn expected_keys(count: usize, share: f64) -> usize {
+    if share > 0.0 { (count as f64 * (0.5 / share).min(16.0)) as usize } else { count }
 }

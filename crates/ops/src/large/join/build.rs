@@ -40,7 +40,7 @@ impl Built {
             for mut batch in block.batches.into_iter().filter(|batch| batch.num_rows() > 0) {
                 let (keys, start) = (Keys::of(last(&batch))?.hashed(), group_of.len());
                 group_of.resize(start + batch.num_rows(), NO_GROUP);
-                table.update(&keys, |row, group| {
+                table.update(&keys, &keys.present(), |row, group| {
                     group_of[start + row] = group.map_or_else(|| take_next(&mut groups), |group| group as u32);
                     group_of[start + row].into()
                 });

@@ -109,6 +109,12 @@ pub struct Matches {
     pub unmatched: u64,
 }
 
+impl Matches {
+    fn add(&mut self, matched: usize, unmatched: usize) {
+        (self.matched, self.unmatched) = (self.matched + matched as u64, self.unmatched + unmatched as u64);
+    }
+}
+
 /// What [`join`] did.
 #[derive(Clone, Debug)]
 pub struct Joined {

@@ -14,7 +14,7 @@ use tabgrid_engine::{Dataset, common_type};
 use super::{How, JoinOptions};
 use crate::large::columns::{include, input_scan, unnamed};
 use crate::large::flow::mapped;
-use crate::large::keys::{DELIMITED, for_equality};
+use crate::large::keys::{DELIMITED, family, for_equality};
 
 /// In place of a group or a row: there is none.
 pub(super) const ABSENT: u32 = u32::MAX;
@@ -54,10 +54,10 @@ impl Plan {
             let key = Key::of(&sides, [at, other])?;
             if how.keeps_lone_right() {
                 let (column, twin) = (&mut columns[at], &right.tree().variables[other]);
-                let family = column.as_typed.filter(|family| twin.as_typed == Some(family));
+                let spelling = column.as_typed.filter(|spelling| twin.as_typed == Some(spelling));
                 let shared = common_type(&column.data_type, &twin.data_type).filter(|_| !key.data_type.is_decimal());
                 column.retype(shared.unwrap_or_else(|| key.data_type.clone()));
-                (column.as_typed, origins[at][1]) = (family, Some(other));
+                (column.as_typed, origins[at][1]) = (spelling, Some(other));
             }
             keys.push(key);
         }
@@ -118,9 +118,9 @@ impl Plan {
 
     /// A record is the left table's, and then the right columns.
     fn spelled_out(&self, column: Column) -> Vec<Column> {
-        let (lefts, family) = (self.sides[0].tree().variables.len(), self.tree.variables[0].as_typed);
+        let (lefts, variables) = (self.sides[0].tree().variables.len(), &self.tree.variables);
         let form = |at: usize| {
-            if self.tree.variables[at].as_typed == family { Column::AsTyped(at) } else { Column::Value(at) }
+            if family(&variables[at]) == family(&variables[0]) { Column::AsTyped(at) } else { Column::Value(at) }
         };
         let rights = (lefts..self.origins.len()).filter(|_| column == Column::Record).map(form);
         std::iter::once(column).chain(rights).collect()

@@ -78,7 +78,7 @@ impl<'a> Probe<'a> {
         for (row, &group) in (0..).zip(groups) {
             let had_partner = self.earlier.as_ref().is_some_and(|earlier| earlier.value(self.left_rows + row as usize));
             let has_partner = had_partner || group != ABSENT;
-            matched += u64::from(has_partner);
+            matched += usize::from(has_partner);
             if let Some(so_far) = &mut self.so_far {
                 so_far.append(has_partner);
             }
@@ -101,8 +101,7 @@ impl<'a> Probe<'a> {
         }
         self.left_rows += groups.len();
         if is_last {
-            let [left, _] = &mut *self.run.counts.lock();
-            (left.matched, left.unmatched) = (left.matched + matched, left.unmatched + groups.len() as u64 - matched);
+            self.run.counts.lock()[0].add(matched, groups.len() - matched);
         }
         self.add(pairs, pair_bytes)
     }
@@ -112,9 +111,7 @@ impl<'a> Probe<'a> {
         let lone_groups = (0..).zip(is_matched).filter(|(_, is_matched)| !is_matched);
         let lone: Vec<u32> =
             lone_groups.flat_map(|(group, _)| built.places(group)).map(|at| built.row_at(at)).collect();
-        let [_, right] = &mut *self.run.counts.lock();
-        right.unmatched += lone.len() as u64;
-        right.matched += (built.rows.as_ref().map_or(0, RecordBatch::num_rows) - lone.len()) as u64;
+        self.run.counts.lock()[1].add(built.rows.as_ref().map_or(0, RecordBatch::num_rows) - lone.len(), lone.len());
         let pair_bytes = self.right_row_bytes + 8 * self.run.request.schema.fields().len() as u64;
         let most = (self.run.request.part_bytes / pair_bytes.max(1)).max(1) as usize;
         for rows in lone.chunks(most).take_while(|_| self.run.request.how.keeps_lone_right()) {

@@ -20,7 +20,7 @@ use self::narrow::Narrowing;
 use self::survey::{Allowed, Survey};
 use super::Destination;
 use super::flow::{Block, computed, with_rows};
-use super::rewrite::{Rewrite, check_format};
+use super::rewrite::Rewrite;
 
 /// One variable's type and size in memory, before and after.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ pub fn shrink(query: &Query, to: Option<&Destination>, context: &Context) -> Res
     let operate = |settled, target: &Target| {
         let dataset = query.open_as(settled, context)?;
         let (target, dataset) = match to {
-            Destination::InPlace(_) => (check_format(&dataset).and_then(|()| target.in_place_of(&dataset))?, dataset),
+            Destination::InPlace(_) => (target.in_place_of(&dataset)?, dataset),
             Destination::New(_) if holds_only_tables(target, &dataset)? => (target.clone(), dataset.table(context)?),
             Destination::New(_) => (target.clone(), dataset),
         };
@@ -142,7 +142,7 @@ fn shrink_files(files: &mut Rewrite<'_>, context: &Context) -> Result<Vec<Narrow
     let mut allowed = Allowed { types: Types::ALL, spares_default_fills: false };
     for path in &files.files {
         let file = open(files, path)?;
-        check_format(&file)?;
+
         allowed = allowed.and(allowed_by(&files.target_for(&file)?, &file)?);
         if !file.tree().by_rows {
             return Err(Error::refused("grids are shrunk in place one at a time").in_file(path).help("name one file"));

@@ -240,7 +240,7 @@ impl Tally {
             Seen::NeedsDoubles => watch.close(),
             Seen::Texts(texts) if watch.is_open() => {
                 let mut next = self.texts.count() as u64;
-                self.texts.update(&texts, |_, met| {
+                self.texts.update(&texts, &texts.present(), |_, met| {
                     next += u64::from(met.is_none());
                     met.unwrap_or_else(|| next - 1)
                 });

@@ -59,7 +59,7 @@ pub(super) fn in_order(batches: Vec<RecordBatch>, keys: Vec<BinaryArray>) -> Res
 /// The rows of the root table of `source` in a stable order. All of them are read before this returns.
 pub(in crate::large) fn sorted(source: &dyn Source, scan: &Scan, order: &Order) -> Result<Parts> {
     let (context, memory, threads) = (&scan.context, scan.context.memory, scan.context.threads as u64);
-    let run_bytes = (memory / (4 * threads)).min(AMPLE_BYTES);
+    let run_bytes = (memory / (6 * threads)).min(AMPLE_BYTES);
     let resident = (memory / 4 * 3).saturating_sub(threads * 4 * AMPLE_BYTES).max(memory / 8);
     // Each piece on disk repeats the schema.
     let piece_bytes = (memory / 2048).min(256 << 10).max(1024 * scan.columns.len().max(1) as u64);

@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 use tabgrid_core::values::batch_bytes;
 use tabgrid_core::{Batches, Context, Parts, Result};
 
-use crate::large::flow::blocks;
+use crate::large::columns::detached;
+use crate::large::flow::{blocks, mapped};
 use crate::large::spill::Order;
 
 /// What ends a shard.
@@ -31,7 +32,7 @@ pub(in crate::large) struct Dealer {
 impl Dealer {
     /// It advances the progress report of `context`, which the caller begins.
     pub fn new(parts: Parts, order: Option<Order>, context: &Context) -> Result<Arc<Mutex<Self>>> {
-        let mut parts = parts.peekable();
+        let mut parts = if order.is_some() { parts } else { mapped(parts, detached) }.peekable();
         let first = parts.peek().and_then(|part| part.as_ref().ok()).filter(|part| part.share > 0.0);
         let (total, own) = (first.map(|part| part.bytes as f64 / part.share), context.clone());
         let batches = Box::new(blocks(Box::new(parts), 0, context)?.flat_map(move |block| match block {
