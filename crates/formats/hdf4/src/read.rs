@@ -12,9 +12,9 @@ use tabgrid_core::{
 };
 
 use crate::array::Array;
-use crate::catalog;
 use crate::coders::Compressed;
 use crate::elements::Elements;
+use crate::{calibration, catalog};
 
 type Decoded = Arc<OnceLock<Result<Arc<dyn Blob>>>>;
 
@@ -43,15 +43,7 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let arrays = arrays.into_iter().zip(types).collect();
     // The byte order is the format's, and no choice that a copy should inherit.
     variables.iter_mut().for_each(|variable| drop(variable.stored.take_if(|stored| *stored != StoredType::Char)));
-    let has_offset = |variable: &&Variable| {
-        variable.attributes.get("add_offset").and_then(|it| it.as_f64()).is_some_and(|it| it != 0.0)
-    };
-    if let Some(variable) = variables.iter().find(has_offset) {
-        options.context.note(format!(
-            "`{}` has an `add_offset`: decoding takes raw * scale + offset as CF does, and some HDF4 products mean scale * (raw - offset)",
-            variable.name
-        ));
-    }
+    calibration::settle(&mut variables, options)?;
     let tree = Group { attributes: catalog.attributes, ..Group::of_variables(variables) };
     Ok(Arc::new(Hdf4 { tree, elements, arrays, recent: Mutex::default(), context: options.context.clone() }))
 }
