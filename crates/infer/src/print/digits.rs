@@ -121,7 +121,7 @@ fn short_integer(negative: bool, size: u64) -> Short {
 fn short_double(value: f64) -> Short {
     let size = value.abs();
     let scaled = size * 1e8 + ROUNDER - ROUNDER;
-    let is_short = (((size >= 1e-4) & (size < 1e6)) | (size == 0.0)) & (scaled / 1e8 == size);
+    let is_short = ((1e-4..1e6).contains(&size) | (size == 0.0)) & (scaled / 1e8 == size);
     let (whole, fraction) = halves(if is_short { scaled } else { 0.0 });
     let ((word, length), fraction) = (signed(value.is_sign_negative(), trimmed(whole)), spread(fraction));
     let decimals = 8 - u64::from((fraction | 1).leading_zeros()) / 8;
