@@ -42,16 +42,17 @@ def test_pyarrow_reads_what_is_written(tabgrid, codec):
 
 
 def test_pyarrows_file_is_read(tabgrid):
-    rows = varied().drop_columns("time")
+    rows = varied()
     orc.write_table(rows, "in.orc", compression="zstd", dictionary_key_size_threshold=1)
     tabgrid("convert in.orc out.arrow --memory 5MB")
     assert feather.read_table("out.arrow").equals(rows)
 
 
-def test_nested_types_decimals_and_early_times_are_read(tabgrid):
+def test_nested_types_decimals_and_early_times_go_both_ways(tabgrid):
     rows = pa.table(
         {
             "list": [[{"a": 1}], None],
+            "map": pa.array([[("a", 1.5), ("b", None)], None], pa.map_(pa.string(), pa.float64())),
             "money": [decimal.Decimal("-1.25"), None],
             "time": [dt.datetime(1960, 1, 1, 0, 0, 0, 250_000), dt.datetime(1969, 12, 31, 23, 59, 59, 500_000)],
         }
@@ -59,3 +60,5 @@ def test_nested_types_decimals_and_early_times_are_read(tabgrid):
     orc.write_table(rows, "in.orc")
     tabgrid("convert in.orc out.arrow")
     assert feather.read_table("out.arrow").to_pylist() == rows.to_pylist()
+    tabgrid("convert out.arrow out.orc")
+    assert orc.read_table("out.orc").to_pylist() == rows.to_pylist()

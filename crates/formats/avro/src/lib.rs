@@ -17,7 +17,7 @@ const TYPES: Types = {
     use Kind::*;
     Types::of(&[
         Null, Bool, Int32, Int64, Float32, Float64, Decimal, Text, Binary, FixedBinary, Date, Time, Timestamp,
-        ZonedTimestamp, List, Struct, Map,
+        ZonedTimestamp, Duration, List, Struct, Map,
     ])
 };
 

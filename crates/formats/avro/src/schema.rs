@@ -25,6 +25,7 @@ pub fn stored_type(data_type: &DataType) -> DataType {
             T::Decimal128(*digits, *scale)
         }
         T::Date64 => T::Date32,
+        T::Duration(_) => T::Int64,
         T::Time32(_) => T::Time32(TimeUnit::Millisecond),
         T::Time64(_) => T::Time64(TimeUnit::Microsecond),
         T::Timestamp(unit, zone) => {

@@ -23,7 +23,7 @@ const CODECS: &[&str] = &["zstd", "gzip", "snappy", "lz4"];
 #[rustfmt::skip]
 const TYPES: Types = {
     use Kind::*;
-    Types::SIGNED.and(&[Bool, Float32, Float64, Decimal, Text, Binary, Date, Timestamp, ZonedTimestamp, List, Struct, Map])
+    Types::SIGNED.and(&[Bool, Float32, Float64, Decimal, Text, Binary, Date, Timestamp, ZonedTimestamp, Duration, List, Struct, Map])
 };
 
 const HOLDS: Capabilities = Capabilities {

@@ -17,6 +17,7 @@ pub fn stored_type(data_type: &DataType) -> DataType {
         T::LargeUtf8 | T::Utf8View => T::Utf8,
         T::LargeBinary | T::BinaryView => T::Binary,
         T::Date64 => T::Date32,
+        T::Duration(_) => T::Int64,
         T::Decimal32(digits, scale) | T::Decimal64(digits, scale) | T::Decimal256(digits @ ..=38, scale) => {
             T::Decimal128(*digits, *scale)
         }

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use arrow::array::{ArrayRef, RecordBatch};
 
@@ -67,13 +67,17 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
     } else {
         rows.div_ceil(rows.div_ceil(most_rows / batch_rows * batch_rows)).next_multiple_of(batch_rows)
     };
-    let may_share = group + 1 == request.file.metadata.num_row_groups() && rows <= most_rows && bytes >= SHARED_BYTES;
+    let may_share = group + 1 == request.file.metadata.num_row_groups()
+        && request.context.threads > 1
+        && rows.div_ceil(part_rows) <= 2 * request.context.threads as u64
+        && (SHARED_BYTES..=request.context.part_bytes()).contains(&bytes);
     let shared = Arc::new(GroupScan {
         request: request.clone(),
         group,
         batch_rows: batch_rows as usize,
         may_share,
         in_hand: IN_HAND.clone(),
+        whole: OnceLock::new(),
         idle: Mutex::default(),
     });
     (0..rows).step_by(part_rows as usize).map(move |start| {
@@ -119,9 +123,11 @@ struct GroupScan {
     request: Arc<Request>,
     group: usize,
     batch_rows: usize,
-    /// It is the last, in one part, and large enough to share among threads.
+    /// It is the last, in few parts, and of a size to decode at once on all threads.
     may_share: bool,
     in_hand: Arc<()>,
+    /// Its rows, if they were decoded so.
+    whole: OnceLock<Option<Result<RecordBatch>>>,
     /// The cursors of parts that have ended.
     idle: Mutex<Vec<Cursor>>,
 }
@@ -148,10 +154,12 @@ impl GroupScan {
     }
 
     fn decode(self: Arc<Self>, rows: Range<usize>) -> Result<Batches> {
-        if self.may_share && self.request.context.threads > 1 && Arc::strong_count(&self.in_hand) == 2 {
-            // No other row group keeps the threads busy, so they share this one's columns.
-            let mut cursor = self.open(0, self.rows()).map_err(|error| self.place(error))?;
-            return Ok(Box::new(std::iter::once(self.read(&mut cursor, self.rows(), true))));
+        // When no other row group keeps the threads busy, they share this one's columns.
+        let is_alone = || self.may_share && Arc::strong_count(&self.in_hand) == 2;
+        let read_whole =
+            || self.read(&mut self.open(0, self.rows()).map_err(|error| self.place(error))?, self.rows(), true);
+        if let Some(whole) = self.whole.get_or_init(|| is_alone().then(read_whole)) {
+            return Ok(Box::new(std::iter::once(whole.clone().map(|whole| whole.slice(rows.start, rows.len())))));
         }
         let mut idle = self.idle.lock();
         let nearest = (0..idle.len()).filter(|at| idle[*at].row <= rows.start).max_by_key(|at| idle[*at].row);
@@ -249,13 +257,16 @@ impl GroupScan {
         let others = cursor.others.as_mut().map(|others| others.read(rows)).transpose();
         let mut others = others.map_err(|error| self.place(error))?.into_iter().flatten();
         let columns = cursor.flat.iter_mut().zip(&picks.distinct);
-        let columns = columns.map(|(flat, column)| (*column, flat.as_mut().ok_or_else(|| others.next())));
-        let read = |(column, source): (usize, Result<&mut FlatColumn, Option<ArrayRef>>)| {
+        let columns = columns.map(|(flat, column)| (*column, flat.is_none().then(|| others.next()).flatten(), flat));
+        let is_finished = cursor.row == self.rows();
+        let read = |(column, decoded, flat): (usize, Option<ArrayRef>, &mut Option<FlatColumn>)| {
             let field = file.columns.declared.field(column);
-            let values = match source {
-                Ok(flat) => flat.read(rows),
-                Err(decoded) => decoded.ok_or_else(|| Error::damaged("the column has no chunk")),
+            let values = match flat {
+                Some(flat) => flat.read(rows),
+                None => decoded.ok_or_else(|| Error::damaged("the column has no chunk")),
             };
+            // The next column can use the memory of this one's pages.
+            flat.take_if(|_| is_finished);
             let declared = |values: ArrayRef| match field.data_type() {
                 same if same == values.data_type() => Ok(values),
                 other => nested::convert(&values, other, &mut cast_exact),

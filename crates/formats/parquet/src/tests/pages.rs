@@ -114,6 +114,16 @@ fn the_parts_of_a_large_row_group_decode_in_any_order() {
 }
 
 #[test]
+fn a_row_group_cut_for_each_thread_gives_the_same_rows() {
+    let rows = varied(20_000, 1);
+    let source = open(&written(std::slice::from_ref(&rows), None)).unwrap();
+    let scan = Scan { part_bytes: 2 << 20, ..Scan::all(&Context { threads: 2, ..context() }, source.tree()) };
+    let parts = source.scan("", &scan).unwrap().map(|part| part.unwrap());
+    let batches = tabgrid_core::pipeline::map(&scan.context, parts, |part| part.collect()).unwrap().concat();
+    assert_same(concat_batches(&batches[0].schema(), &batches).unwrap().columns(), &rows);
+}
+
+#[test]
 fn a_remote_file_gives_only_the_chunks_asked_for_and_each_byte_once() {
     struct Counted(Bytes, parking_lot::Mutex<usize>);
     impl Blob for Counted {
