@@ -79,6 +79,11 @@ impl JoinOptions {
     /// Both sides are read alike, each with the `types` of the columns that it has. Groups and positions are
     /// chosen in the left table. Columns, conditions and new names apply to the joined table.
     pub fn share_flags(&mut self, flags: Query, right: &str, context: &Context) -> Result<[Query; 2]> {
+        self.share_flags_with(flags, Query::new([right]), context)
+    }
+
+    /// As [`share_flags`](Self::share_flags), where the right table is any inputs or source.
+    pub fn share_flags_with(&mut self, flags: Query, right: Query, context: &Context) -> Result<[Query; 2]> {
         use std::mem::take;
         let mut left = flags;
         let mut then = Query::default();
@@ -87,7 +92,7 @@ impl JoinOptions {
             (take(&mut left.with), take(&mut left.rename), left.condition.take());
         let (from, options, decode, types) =
             (left.from.clone(), left.options.clone(), left.decode, take(&mut left.types));
-        let mut sides = [left, Query { from, options, decode, ..Query::new([right]) }];
+        let mut sides = [left, Query { from, options, decode, ..right }];
         then.types.clone_from(&types);
         for side in sides.iter_mut().filter(|_| !types.is_empty()) {
             let dataset = side.open_as(false, context)?;

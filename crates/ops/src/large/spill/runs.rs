@@ -1,6 +1,7 @@
 //! Sorts rows in runs, each on one core, and shelves each run in short pieces whose first keys stay in memory.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{BinaryArray, RecordBatch, UInt32Array};
 use arrow::compute::take;
@@ -63,7 +64,7 @@ pub(in crate::large) fn sorted(source: &dyn Source, scan: &Scan, order: &Order) 
     let resident = (memory / 4 * 3).saturating_sub(threads * 4 * AMPLE_BYTES).max(memory / 8);
     // Each piece on disk repeats the schema.
     let piece_bytes = (memory / 2048).min(256 << 10).max(1024 * scan.columns.len().max(1) as u64);
-    let mut cutter = Cutter { order, piece_bytes, shelf: Arc::new(Shelf::new(context, resident)) };
+    let mut cutter = Cutter { order, piece_bytes, resident: resident.into(), shelf: Arc::new(Shelf::new(context, 0)) };
 
     let parts = source.scan("", &Scan { part_bytes: run_bytes, ..Scan::new(context, scan.columns.clone()) })?;
     let mut runs = Vec::new();
@@ -76,7 +77,7 @@ pub(in crate::large) fn sorted(source: &dyn Source, scan: &Scan, order: &Order) 
     // A merge holds one piece of each run.
     let at_once = (memory / 4 / piece_bytes).max(4) as usize;
     while runs.len() > at_once {
-        cutter.shelf = Arc::new(Shelf::new(context, 0));
+        (cutter.shelf, cutter.resident) = (Arc::new(Shelf::new(context, 0)), 0.into());
         let (per_merge, mut short) = (runs.len().div_ceil(runs.len().div_ceil(at_once)), runs.into_iter().peekable());
         runs = Vec::new();
         while short.peek().is_some() {
@@ -89,6 +90,8 @@ pub(in crate::large) fn sorted(source: &dyn Source, scan: &Scan, order: &Order) 
 struct Cutter<'a> {
     order: &'a Order,
     piece_bytes: u64,
+    /// The room for runs in memory. A run stays whole or not at all, since one piece would keep all of it.
+    resident: AtomicU64,
     shelf: Arc<Shelf>,
 }
 
@@ -128,15 +131,18 @@ impl Cutter<'_> {
     /// The first piece is shortened by `lot`. Otherwise the pieces of all runs would start at about the same keys,
     /// and tell nothing of the rows between those.
     fn cut(&self, batch: &RecordBatch, lot: u64) -> Result<Run> {
-        let rows = batch.num_rows();
-        let step = (self.piece_bytes * rows as u64 / batch_bytes(batch).max(rows as u64).max(1)).max(1) as usize;
+        let (rows, bytes) = (batch.num_rows(), batch_bytes(batch));
+        let stays =
+            self.resident.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(bytes)).is_ok();
+        let step = (self.piece_bytes * rows as u64 / bytes.max(rows as u64).max(1)).max(1) as usize;
         let later = (step - (lot % step as u64) as usize..rows).step_by(step);
         let starts: Vec<usize> = (0..rows.min(1)).chain(later).collect();
         let keys = self.order.keys_at(batch, &starts.iter().map(|start| *start as u32).collect())?;
         let piece = |(at, &start): (usize, &usize)| {
             let piece = batch.slice(start, starts.get(at + 1).unwrap_or(&rows) - start);
             let (rows, bytes, shelf) = (piece.num_rows() as u64, batch_bytes(&piece), self.shelf.clone());
-            Ok(Piece { first_key: keys.value(at).into(), rows, bytes, ticket: shelf.put(piece)?, shelf })
+            let ticket = if stays { Ticket::Held(piece) } else { shelf.put(piece)? };
+            Ok(Piece { first_key: keys.value(at).into(), rows, bytes, ticket, shelf })
         };
         starts.iter().enumerate().map(piece).collect()
     }
