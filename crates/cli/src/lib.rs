@@ -37,6 +37,14 @@ struct Arguments {
 /// Runs one command line, the program's name first, and returns its exit status:
 /// 0 when done, 1 when `diff` or `check` found something, 2 on any error.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    // SAFETY: any thread may call it at any time, and it touches only memory that is free.
+    run_with_trim(arguments, || unsafe { libmimalloc_sys::mi_collect(true) })
+}
+
+/// As [`run`], for a program with another allocator, whose free memory `trim` returns to the system.
+///
+/// A library that is loaded at run time must call this one: [`Allocator`] needs static thread-local storage.
+pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     // A URL may also stand inside a query.
     let names_url = arguments.iter().any(|argument| argument.to_string_lossy().contains("://"));
@@ -53,7 +61,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let context = arguments.running.context(names_url);
-    let _trimming = trim::watch(&context);
+    let _trimming = trim::watch(&context, trim);
     let outcome = tabgrid::core::pipeline::guard(|| {
         signals::catch(&context)?;
         let status = arguments.command.run(&context)?;

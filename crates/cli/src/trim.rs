@@ -15,7 +15,7 @@ const PROGRAM_BYTES: u64 = 16 << 20;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
 /// Watches until the result is dropped. Where the system does not tell the resident size, it does nothing.
-pub(crate) fn watch(context: &Context) -> Sender<()> {
+pub(crate) fn watch(context: &Context, trim: fn()) -> Sender<()> {
     let (limit, growth) = (context.memory.saturating_add(PROGRAM_BYTES), GROWTH * context.threads as u64);
     let (stop, stopped) = channel();
     let watch = move || {
@@ -31,8 +31,7 @@ pub(crate) fn watch(context: &Context) -> Sender<()> {
                 forgo_huge_pages();
             }
             if resident > limit {
-                // SAFETY: any thread may call it at any time, and it touches only memory that is free.
-                unsafe { libmimalloc_sys::mi_collect(true) };
+                trim();
             }
         }
     };
