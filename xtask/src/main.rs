@@ -2,6 +2,7 @@
 //!
 //! This crate has no dependencies, so that it builds before cmake is there.
 
+mod python;
 mod tasks;
 mod tidy;
 mod tools;
@@ -16,6 +17,7 @@ const TASKS: &[(&str, &str, Task)] = &[
     ("build", "build target/release/tabgrid", tasks::build),
     ("test", "run the linters and every test that needs no server", tasks::test),
     ("services", "test against real servers and programs, which it installs with micromamba", tasks::services),
+    ("cluster", "test the Python package on Dask's workers and on Spark, which needs Java 17", python::cluster),
     ("conformance", "convert between every pair of formats, and print the matrix", tasks::conformance),
     ("bench", "time every format; `bench peers`, `bench append` or `bench scaling` run those scripts", tasks::bench),
 ];

@@ -1,9 +1,9 @@
 use std::process::Command;
 
 use crate::tools::{built, cargo, conda_with, python_tool, python_with, run};
-use crate::{Result, tidy};
+use crate::{Result, python, tidy};
 
-const TEST_PACKAGES: &str = "tests/requirements.txt";
+pub const TEST_PACKAGES: &str = "tests/requirements.txt";
 
 pub fn build(_: &[String]) -> Result {
     run(cargo("build")?.args(["--package", "tabgrid-cli"]))
@@ -30,7 +30,8 @@ pub fn test(_: &[String]) -> Result {
     run(cargo("test")?.args(["--workspace", "--quiet"]))?;
     example()?;
     build(&[])?;
-    run(tool("pytest")?.args(["--quiet", "tests", "--ignore", "tests/services"]))
+    python::develop(&bin)?;
+    run(tool("pytest")?.args(["--quiet", "tests", "--ignore", "tests/services", "--ignore", "tests/cluster"]))
 }
 
 /// Tests the example format as its own project, with this one's versions of the dependencies.
