@@ -1,5 +1,6 @@
 //! One module per command. Each is one call that the command line and Python pass their arguments to.
 
+mod advise;
 mod check;
 mod convert;
 mod diff;
@@ -10,6 +11,7 @@ pub mod large;
 mod show;
 mod stats;
 
+pub use advise::{Access, Advice, AdviseOptions, Candidate, Measures, Unfit, advise, seconds_text};
 pub use check::{Checked, check};
 pub use convert::{convert, convert_in_place};
 pub use diff::{Difference, Tolerance, diff};

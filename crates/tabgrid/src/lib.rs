@@ -39,9 +39,12 @@ pub use tabgrid_ops::large::{
     Sharded, Shrunk, SortKey, SplitBy, dedup, join, map_pairs, map_parts, shrink, sort, split,
 };
 pub use tabgrid_ops::{
-    Checked, Difference, End, Preview, Stats, Tolerance, check, convert, convert_in_place, describe_formats, diff,
-    dtype, info, info_json, show, stats, stats_from_metadata,
+    Access, Advice, AdviseOptions, Candidate, Checked, Difference, End, Measures, Preview, Stats, Tolerance, Unfit,
+    advise, check, convert, convert_in_place, describe_formats, diff, dtype, info, info_json, seconds_text, show,
+    stats, stats_from_metadata,
 };
+#[cfg(feature = "plot")]
+pub use tabgrid_plot::{Chart, PlotKind, PlotOptions, plot, report_html, write_report};
 #[cfg(feature = "sql")]
 pub use tabgrid_sql::{open_sql, sql};
 /// Inputs read by range, staged outputs and transactions, for format crates.

@@ -1,9 +1,12 @@
 //! The commands' arguments. Each runs one library call and prints its result.
 
+mod advise;
 mod convert;
 mod edit;
 mod inspect;
 mod large;
+#[cfg(feature = "plot")]
+mod plot;
 mod shell;
 #[cfg(feature = "sql")]
 mod sql;
@@ -30,6 +33,9 @@ pub(crate) enum Command {
     Large(large::Command),
     #[cfg(feature = "sql")]
     Sql(sql::Sql),
+    Advise(advise::Advise),
+    #[cfg(feature = "plot")]
+    Plot(plot::Plot),
     #[command(flatten)]
     Shell(shell::Command),
 }
@@ -42,6 +48,9 @@ impl Command {
             Self::Edit(command) => command.run(context)?,
             #[cfg(feature = "sql")]
             Self::Sql(command) => command.run(context)?,
+            Self::Advise(command) => command.run(context)?,
+            #[cfg(feature = "plot")]
+            Self::Plot(command) => command.run(context)?,
             Self::Shell(command) => command.run()?,
             Self::Large(command) => command.run(context)?,
         }
