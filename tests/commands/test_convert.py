@@ -181,3 +181,11 @@ def test_overwrite_spares_a_folder_of_other_things(tabgrid, weather):
     Path("mine.zarr").mkdir()
     Path("mine.zarr/thesis.tex").write_text("years of work")
     assert "not replaced" in tabgrid.refuses("convert weather.nc mine.zarr --overwrite")
+
+
+@pytest.mark.parametrize("name", ["participants.csv", "2020_results.csv"])
+def test_overwrite_does_not_take_a_users_files_for_shards(tabgrid, name):
+    Path("mine").mkdir()
+    Path("mine", name).write_text("a\n1\n")
+    Path("in.csv").write_text("a\n2\n")
+    assert "not replaced" in tabgrid.refuses("split in.csv mine --rows 1 --overwrite")

@@ -142,3 +142,54 @@ def test_a_rewrite_in_place_follows_a_link_and_keeps_the_mode(tabgrid, weather):
     assert Path("latest.nc").is_symlink() and Path("weather.nc").stat().st_mode & 0o777 == 0o640
     with netCDF4.Dataset("weather.nc") as file:
         assert file["temp"].chunking() == [40, 2, 2]
+
+
+def test_a_lone_variable_is_not_appended_to_one_of_another_name(tabgrid):
+    with h5py.File("t.h5", "w") as target, h5py.File("new.h5", "w") as new:
+        target["temperature"], new["rain"] = [1.0], [2.0]
+    assert "--rename rain=NAME" in tabgrid.refuses("append new.h5 t.h5")
+
+
+def test_text_goes_into_a_grid_as_the_targets_types(tabgrid):
+    Path("1.csv").write_text("x,code\n0.1,1.50\n")
+    Path("2.csv").write_text("x,code\n0.2,2.50\n")
+    tabgrid("convert 1.csv t.h5 --types x=float32,code=string")
+    tabgrid("append 2.csv t.h5")
+    assert tabgrid("convert t.h5 - --to csv") == "x,code\n0.1,1.50\n0.2,2.50\n"
+
+
+@pytest.mark.parametrize(("name", "text"), [("m.csv", "a,b\n0.1,2\n3,4\n"), ("m.txt", "0.1 2\n3 4\n")])
+def test_a_matrix_of_text_is_put_into_float32(tabgrid, name, text):
+    np.save("t.npy", np.zeros((3, 2), "f4"))
+    Path(name).write_text(text)
+    tabgrid(f"put {name} t.npy --slice 1:")
+    np.testing.assert_array_equal(np.load("t.npy"), np.array([[0, 0], [0.1, 2], [3, 4]], "f4"))
+
+
+def test_an_integer_in_text_is_not_rounded_into_a_float_column(tabgrid):
+    pq.write_table(pa.table({"x": pa.array([1], pa.float32())}), "t.parquet")
+    Path("new.csv").write_text("x\n16777217\n")
+    assert "16777217 does not fit float32" in tabgrid.refuses("append new.csv t.parquet")
+
+
+def test_a_column_that_was_empty_at_first_takes_the_type_of_its_first_value(tabgrid):
+    for row in ("1,", "2,late", "3,"):
+        tabgrid("append - t.parquet --from csv", stdin=f"id,note\n{row}\n")
+    assert pq.read_table("t.parquet").to_pydict() == {"id": [1, 2, 3], "note": [None, "late", None]}
+
+
+def test_a_member_of_a_compound_is_a_key(tabgrid):
+    records = np.array([(1, 2.5), (2, 0.1)], [("id", "i4"), ("x", "f4")])
+    np.save("t.npy", records[:1])
+    Path("new.csv").write_text("x,id\n2.5,1\n0.1,2\n")
+    assert "id = 1" in tabgrid.refuses("append new.csv t.npy --key id")
+    tabgrid("append new.csv t.npy --key id --on-overlap skip")
+    np.testing.assert_array_equal(np.load("t.npy"), records)
+
+
+def test_shorter_text_is_padded_to_the_targets_characters(tabgrid):
+    for name, text in {"t.nc": b"abc", "short.nc": b"d", "long.nc": b"efgh"}.items():
+        xr.Dataset({"s": ("t", np.array([text]))}).to_netcdf(name, unlimited_dims=["t"])
+    tabgrid("append short.nc t.nc")
+    assert "does not fit" in tabgrid.refuses("append long.nc t.nc")
+    assert xr.load_dataset("t.nc")["s"].values.tolist() == [b"abc", b"d"]

@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -81,3 +82,29 @@ def test_a_closed_pipe_is_no_error(tabgrid):
     child = subprocess.Popen([tabgrid.binary, "convert", "in.npy", "-", "--to", "csv"], stdout=-1, stderr=-1)
     child.stdout.close()
     assert (child.stderr.read(), child.wait()) == (b"", 0)
+
+
+def test_diff_looks_through_links(tabgrid):
+    for name in "ab":
+        with h5py.File(f"{name}.h5", "w") as file:
+            file["a"], file["b"], file["latest"] = [1], [2], h5py.SoftLink(name)
+    assert "latest: 1 of 1 values differ" in tabgrid("diff a.h5 b.h5", status=1)
+    tabgrid("convert a.h5 a.zarr")
+    tabgrid("diff a.h5 a.zarr")
+
+
+def test_a_tolerance_is_exact_for_large_integers(tabgrid):
+    np.save("a.npy", [2**62])
+    np.save("b.npy", [2**62 + 2])
+    assert "by at most 2" in tabgrid("diff a.npy b.npy --atol 1", status=1)
+
+
+def test_a_spread_too_large_to_compute_is_not_given_as_zero(tabgrid):
+    np.save("in.npy", [1e308, -1e308])
+    assert tabgrid.json("stats in.npy")["data"]["std"] is None
+
+
+def test_show_stops_after_a_hundred_unrelated_variables(tabgrid):
+    np.savez("in.npz", **{f"v{n}": np.zeros(1 + n % 2) for n in range(120)})
+    done = tabgrid.run("show in.npz")
+    assert ("v99" in done.stdout, "v100" in done.stdout, "--vars" in done.stderr) == (True, False, True)

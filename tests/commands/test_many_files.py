@@ -79,3 +79,16 @@ def test_arrays_join_along_their_first_axis(tabgrid):
     np.save("2.npy", np.full((2, 2), 0.5))
     tabgrid("convert 1.npy 2.npy out.npy")
     assert np.load("out.npy").tolist() == [[1, 1], [0.5, 0.5], [0.5, 0.5]]
+
+
+def test_a_key_that_only_some_files_store_comes_from_the_folders_of_the_others(tabgrid):
+    for year, columns in {2020: {"v": [1], "year": [2020]}, 2021: {"v": [2]}}.items():
+        Path(f"d/year={year}").mkdir(parents=True)
+        pq.write_table(pa.table(columns), f"d/year={year}/0.parquet")
+    assert tabgrid("convert d - --to csv") == "v,year\n1,2020\n2,2021\n"
+
+
+def test_an_empty_grid_does_not_upset_the_order_of_the_others(tabgrid):
+    for name, times in {"a.nc": [3, 4], "b.nc": [], "c.nc": [1, 2]}.items():
+        xr.Dataset(coords={"t": np.array(times, "i4")}).to_netcdf(name)
+    assert tabgrid("convert '*.nc' - --to csv") == "t\n1\n2\n3\n4\n"

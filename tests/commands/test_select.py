@@ -83,3 +83,22 @@ def test_a_glob_reads_groups_as_one_table(tabgrid):
 def test_members_of_a_compound_are_columns(tabgrid):
     np.save("in.npy", np.array([(1, 2.5), (3, 4.5)], [("n", "i4"), ("x", "f8")]))
     assert tabgrid("convert in.npy - --to csv --vars x --where 'n > 1'") == "x\n4.5\n"
+
+
+def test_sel_goes_by_each_groups_own_coordinate(tabgrid):
+    for group, labels in {"a": [1, 2], "b": [0, 1, 2], "c": [2, 3]}.items():
+        data = xr.Dataset({"v": ("x", 10 * np.array(labels))}, {"x": labels})
+        data.to_netcdf("in.nc", group=group, mode="w" if group == "a" else "a")
+    assert "--group" in tabgrid.refuses("convert in.nc out.nc --sel x=2")
+    tabgrid("convert in.nc out.nc --vars a,b --sel x=2")
+    assert [xr.load_dataset("out.nc", group=group)["v"].item() for group in "ab"] == [20, 20]
+
+
+def test_the_members_of_a_compound_are_chosen_as_columns(tabgrid):
+    np.save("in.npy", np.array([(1, 2.5, 0), (2, 3.5, 0)], [("a", "i4"), ("b", "f4"), ("c", "i1")]))
+    assert tabgrid("convert in.npy - --to csv --sel a=2 --drop c --rename b=x") == "a,x\n2,3.5\n"
+
+
+def test_two_dimensions_cannot_get_one_name(tabgrid):
+    xr.Dataset({"v": (("a", "b"), np.ones((2, 3)))}).to_netcdf("in.nc")
+    assert "two dimensions would be named `b`" in tabgrid.refuses("convert in.nc out.zarr --rename a=b")

@@ -116,3 +116,16 @@ def test_a_cut_file_is_refused(tabgrid, file):
     file.end()
     os.truncate("in.hdf", os.path.getsize("in.hdf") // 2)
     assert "cut short" in tabgrid.refuses("convert in.hdf out.npy")
+
+
+def test_a_calibration_is_decoded_only_once_its_meaning_is_given(tabgrid, file):
+    data = file.create("t", SDC.INT16, (2,))
+    data[:] = np.array([10, 14], "i2")
+    data.setcal(0.5, 0, 10, 0, SDC.INT16)
+    file.end()
+    assert "--in-opt packing=hdf4" in tabgrid.refuses("stats in.hdf")
+    assert read(tabgrid, "t", "--decode --in-opt packing=hdf4").tolist() == [0, 2]
+    assert read(tabgrid, "t", "--decode --in-opt packing=cf").tolist() == [15, 17]
+    assert read(tabgrid, "t").tolist() == [10, 14]
+    tabgrid("convert in.hdf copy.nc")
+    tabgrid("diff in.hdf copy.nc")

@@ -49,6 +49,11 @@ impl Dataset {
         Ok(self.with(reshape::links::follow_if(&self.source, is_hard).in_file(&self.name)?))
     }
 
+    /// With a copy of its target in place of each link that leads to one.
+    pub fn with_links_followed(&self) -> Result<Self> {
+        Ok(self.with(reshape::links::follow(&self.source).in_file(&self.name)?))
+    }
+
     /// With CF packing, fill values and times applied. Times of other calendars become ISO text.
     pub fn decoded(&self) -> Result<Self> {
         Ok(self.with(cf::decode(&self.source, cf::Calendars::AsText).in_file(&self.name)?))

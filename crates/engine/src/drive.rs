@@ -1,8 +1,8 @@
 //! Running a source's parts through the pipeline.
 
-use arrow::array::{Array, ArrayRef, RecordBatch, new_empty_array};
-use arrow::compute::concat;
+use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use tabgrid_core::pipeline::{self, Stream};
+use tabgrid_core::values::concat;
 use tabgrid_core::{Column, Context, Part, Parts, Region, Result, Scan, Source, assemble};
 
 use crate::plan::read_block;
@@ -70,7 +70,7 @@ pub fn read_all(source: &dyn Source, path: &str, context: &Context) -> Result<Ar
         pieces.extend(batches.iter().map(|batch| batch.column(0).clone()));
         Ok(())
     })?;
-    Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
+    concat(&pieces)
 }
 
 /// One region of a variable that is read by regions, decoded on all cores.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use tabgrid_core::{Context, Error, ErrorKind, Options, ReadOptions, Result, ResultExt, Source};
+use tabgrid_core::{Context, Error, ErrorKind, Group, Options, ReadOptions, Result, ResultExt, Source, Variable};
 
 use crate::many::{Members, Opener, join_grids, join_tables};
 use crate::open::{Found, Pipes, find, named_format};
@@ -94,7 +94,10 @@ impl Query {
             ..Self::default()
         };
         let becomes_table = self.condition.is_some() || !self.with.is_empty();
-        if self.group.is_some() || (becomes_table && whole.open_as(false, context)?.tree().row_dimension().is_none()) {
+        let is_grid = |tree: &Group| {
+            tree.row_dimension().is_none() || (!tree.by_rows && tree.variables.iter().any(Variable::is_coordinate))
+        };
+        if self.group.is_some() || (becomes_table && is_grid(whole.open_as(false, context)?.tree())) {
             return Err(Error::refused(
                 "in place, this selection would replace the whole file with a part or another shape of it",
             )
@@ -130,7 +133,8 @@ impl Query {
             let options = ReadOptions { context: context.clone(), options: query.options.clone(), types, settle_types };
             let file =
                 OpenFile::open(location, &input.in_file(tabgrid_storage::display_name(location))?, format, &options)?;
-            let file = query.prepare(&file.with(fit::restore(&file.source).in_file(&file.name)?), context)?;
+            let restored = crate::with_range_index(&fit::restore(&file.source).in_file(&file.name)?);
+            let file = query.prepare(&file.with(restored), context)?;
             let is_table = file.tree().by_rows && file.tree().groups.is_empty();
             match () {
                 () if is_table || !(several || has_keys) => Ok(file),
@@ -192,6 +196,12 @@ impl Query {
         Ok(file.with(select::variables(&file.source, &needed, &dropped).in_file(&file.name)?))
     }
 
+    /// Whether any flag may refer to `name`.
+    fn names(&self, name: &str) -> bool {
+        let (renamed, retyped) = (self.rename.iter().map(|(old, _)| old), self.types.iter().map(|(own, _)| own));
+        self.vars.iter().chain(&self.drop).chain(renamed).chain(retyped).any(|own| own == name) || self.mentions(name)
+    }
+
     /// Whether a condition, expression or `--sel` may refer to `name`.
     fn mentions(&self, name: &str) -> bool {
         let in_word = |character: Option<char>| character.is_some_and(|it| it.is_alphanumeric() || it == '_');
@@ -213,6 +223,7 @@ impl Query {
     fn shape(&self, mut source: Arc<dyn Source>, context: &Context) -> Result<Arc<dyn Source>> {
         let needs_table = self.condition.is_some() || !self.with.is_empty() || !self.dims.is_empty();
         let selects_rows = needs_table || self.row_groups.is_some() || self.slice.is_some() || self.sel.is_some();
+        source = select::lone_compound(&source, &|name| self.names(name), context)?;
         if (selects_rows || !self.vars.is_empty()) && self.group.is_none() {
             source = select::lone_table(&source, &self.vars, context)?;
         }

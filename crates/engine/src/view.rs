@@ -50,6 +50,15 @@ impl Step {
         }
     }
 
+    /// Applies the step to the values of `region`, and on failure names the first cell that fails.
+    pub(crate) fn apply_in(&self, values: &ArrayRef, region: &Region) -> Result<ArrayRef> {
+        self.apply_at(values, |at| match region.index_at(at)[..] {
+            [] => None,
+            [row] => Some(format!("row {row}")),
+            ref index => Some(format!("cell {index:?}")),
+        })
+    }
+
     /// Applies the step, and on failure names the `place` of the first value that fails.
     fn apply_at(&self, values: &ArrayRef, place: impl Fn(u64) -> Option<String>) -> Result<ArrayRef> {
         self.apply(values).map_err(|error| {
@@ -193,11 +202,6 @@ impl Source for View {
 
     fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
         let (origin, step) = self.origin(path)?;
-        let place = |at: u64| match region.index_at(at)[..] {
-            [] => None,
-            [row] => Some(format!("row {row}")),
-            ref index => Some(format!("cell {index:?}")),
-        };
         let outer = || region[..region.len() - 1].iter().cloned();
         let values = match step {
             Step::Join(size, _) => step
@@ -205,7 +209,7 @@ impl Source for View {
             Step::Split(size, _) => step.apply(&self.inner.read(origin, &outer().collect())?).and_then(|values| {
                 tabgrid_core::assemble(region, &[(outer().chain(std::iter::once(0..*size)).collect(), values)])
             }),
-            _ => step.apply_at(&self.inner.read(origin, region)?, place),
+            _ => step.apply_in(&self.inner.read(origin, region)?, region),
         };
         values.in_variable(path)
     }

@@ -10,6 +10,9 @@ use tabgrid_engine::{Axis, Dataset, Query, batches_in_order, read_region, window
 /// The most columns of a matrix that are read.
 const MATRIX_COLUMNS: u64 = 40;
 
+/// The most variables that are shown one by one.
+const MOST_PREVIEWS: usize = 100;
+
 /// Which rows to show.
 #[derive(Clone, Copy, Debug)]
 pub enum End {
@@ -45,6 +48,12 @@ pub fn show(query: &Query, end: End, context: &Context) -> Result<Vec<Preview>> 
                 continue;
             }
             for path in group.variables.iter().map(|variable| join_path(&path, &variable.name)) {
+                if previews.len() >= MOST_PREVIEWS {
+                    context.note(format!(
+                        "only the first {MOST_PREVIEWS} variables are shown; choose others with `--vars`"
+                    ));
+                    return Ok(previews);
+                }
                 let described = Query { vars: vec![path.clone()], ..whole.clone() }.open(context)?;
                 let others = described
                     .tree()

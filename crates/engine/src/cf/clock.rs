@@ -81,7 +81,14 @@ impl Clock {
         };
         let ticks: Result<Int64Array> = if counts.data_type().is_floating() {
             let since = |count: f64| {
-                (count.trunc() as i128).checked_mul(unit)?.checked_add((count.fract() * unit as f64).round() as i128)
+                let ticks = (count.trunc() as i128)
+                    .checked_mul(unit)?
+                    .checked_add((count.fract() * unit as f64).round() as i128)?;
+                // No float is exactly an hour in days: a count means the whole second that it is the nearest float to.
+                let second = SECOND / tick;
+                let whole = ticks.checked_add(second / 2)?.div_euclid(second);
+                let is_nearest = unit >= second && whole as f64 / (unit / second) as f64 == count;
+                Some(if is_nearest { whole * second } else { ticks })
             };
             let wide = cast_lossy(counts, &DataType::Float64)?;
             let each = wide.as_primitive::<Float64Type>().iter().enumerate();

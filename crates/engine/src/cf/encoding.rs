@@ -14,10 +14,12 @@ use crate::Step;
 
 /// In a layout's details: its fill value means "missing", although no attribute says so.
 pub const DEFAULT_FILL: &str = "netcdf:default_fill";
+/// In a layout's details: its packing may not be CF's. The value tells the user how to say which it is.
+const UNCLEAR_PACKING: &str = "cf:unclear_packing";
 const FILLS: [&str; 2] = ["_FillValue", "missing_value"];
 
 /// How stored values stand for real ones.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Encoding {
     stored: DataType,
     /// Single stored values that mean "missing".
@@ -28,8 +30,10 @@ pub struct Encoding {
     pub clock: Option<Clock>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 struct Packing {
+    /// See [`UNCLEAR_PACKING`].
+    unclear: Option<String>,
     scale: f64,
     offset: f64,
     unpacked: DataType,
@@ -233,6 +237,7 @@ impl Packing {
             .all(|it| it.values().is_some_and(|it| it.data_type() == &DataType::Float32));
         let narrow = variable.data_type == DataType::Float32 || variable.data_type.primitive_width() <= Some(2);
         Some(Self {
+            unclear: variable.layout.details.get(UNCLEAR_PACKING).map(str::to_owned),
             scale: scale.and_then(Attribute::as_f64).unwrap_or(1.0),
             offset: offset.and_then(Attribute::as_f64).unwrap_or(0.0),
             unpacked: if single && narrow { DataType::Float32 } else { DataType::Float64 },
@@ -241,6 +246,9 @@ impl Packing {
 
     fn unpack(&self, packed: &ArrayRef) -> Result<ArrayRef> {
         use arrow::datatypes::Int16Type;
+        if let Some(help) = &self.unclear {
+            return Err(Error::refused("the file does not say how its `add_offset` applies").help(help));
+        }
         let (scale, offset) = (self.scale, self.offset);
         Ok(match (packed.data_type(), &self.unpacked) {
             (DataType::Int16, DataType::Float64) => {

@@ -54,6 +54,15 @@ pub fn with_inherited_units(variable: &mut Variable, coordinate: Option<&&Variab
     }
 }
 
+/// `variable`, which lies at `path` in `tree`, with the units and calendar of any coordinate that it bounds.
+pub fn inheriting(variable: &Variable, path: &str, tree: &Group) -> Variable {
+    let mut described = variable.clone();
+    if variable.shape().last() == Some(&2) {
+        with_inherited_units(&mut described, bounds_of(tree).get(path));
+    }
+    described
+}
+
 /// The grid with the values that its CF attributes stand for, and without those attributes.
 /// Missing values become nulls, and arrays of characters become text. Tables stay as they are.
 pub fn decode(source: &Arc<dyn Source>, calendars: Calendars) -> Result<Arc<dyn Source>> {
@@ -93,7 +102,7 @@ fn character_dimensions(tree: &Group) -> HashMap<&str, bool> {
 }
 
 /// Turns an array of characters into text without its last dimension.
-pub(crate) fn join_characters(variable: &mut Variable) -> Step {
+pub fn join_characters(variable: &mut Variable) -> Step {
     let length = variable.dimensions.pop().map_or(1, |last| last.extent());
     (variable.stored, variable.data_type, variable.layout.fill, variable.layout.shards) =
         (None, DataType::Utf8, None, None);

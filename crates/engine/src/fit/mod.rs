@@ -6,6 +6,7 @@
 mod attributes;
 mod nulls;
 pub(crate) mod pandas;
+pub(crate) mod range_index;
 pub(crate) mod recode;
 mod record;
 mod restore;

@@ -9,7 +9,7 @@ use tabgrid_core::{Attribute, Context, Error, Result, Source, StoredType, Variab
 
 use super::Fit;
 use super::record::Record;
-use crate::cf::{Encoding, occurs, replace_nulls};
+use crate::cf::{DEFAULT_FILL, Encoding, occurs, replace_nulls};
 use crate::{Step, read_block};
 
 /// Calls `look` on all the values, after `step`, of a variable that is read by regions.
@@ -22,7 +22,7 @@ pub(super) fn survey<T: Send>(
 ) -> Result<Vec<T>> {
     let variable = source.tree().variable(path)?;
     pipeline::map(context, variable.region().tiles(&read_block(variable, context)), |tile| {
-        look(&step.apply(&source.read(path, &tile)?)?)
+        look(&step.apply_in(&source.read(path, &tile)?, &tile)?)
     })
 }
 
@@ -48,8 +48,26 @@ fn candidates(data_type: &DataType) -> Vec<ArrayRef> {
     (0..all.len()).filter_map(|at| cast_exact(&all.slice(at, 1), data_type).ok()).collect()
 }
 
+/// NetCDF's default fill for integers that come from elsewhere, among which it is a value like any other.
+fn implied_fill(variable: &Variable) -> Option<ArrayRef> {
+    let fill = match variable.data_type {
+        DataType::Int16 => "-32767",
+        DataType::UInt16 => "65535",
+        DataType::Int32 => "-2147483647",
+        DataType::UInt32 => "4294967295",
+        DataType::Int64 => "-9223372036854775806",
+        DataType::UInt64 => "18446744073709551614",
+        _ => return None,
+    };
+    let is_settled = variable.attributes.contains_key("_FillValue")
+        || [DEFAULT_FILL, crate::UNWRITTEN].iter().any(|key| variable.layout.details.get(key).is_some())
+        || matches!(variable.stored, Some(StoredType::Enum { .. }));
+    cast_exact(&(Arc::new(StringArray::from(vec![fill])) as ArrayRef), &variable.data_type).ok().filter(|_| !is_settled)
+}
+
 impl Fit<'_> {
-    /// If the variable has nulls, marks them with a value that it does not otherwise have.
+    /// If the variable has nulls, marks them with a value that it does not otherwise have. So does one that has
+    /// the value which the format's readers would take for missing if no other were declared.
     pub(super) fn mark_nulls(
         &mut self,
         source: &dyn Source,
@@ -58,11 +76,16 @@ impl Fit<'_> {
         mut step: Step,
         record: &mut Record,
     ) -> Result<Step> {
-        if variable.stored_type().is_ok_and(|stored| stored.is_nullable()) {
+        let implied = implied_fill(variable).filter(|_| DEFAULT_FILL.starts_with(self.format));
+        if variable.stored_type().is_ok_and(|stored| stored.is_nullable()) || !(variable.nullable || implied.is_some())
+        {
             return Ok(step);
         }
         variable.nullable = false;
-        if !survey(source, path, &step, self.context, |values| Ok(values.logical_null_count() > 0))?.contains(&true) {
+        let needs_marker = |values: &ArrayRef| {
+            Ok(values.logical_null_count() > 0 || implied.as_ref().map_or(Ok(false), |fill| occurs(values, fill))?)
+        };
+        if !survey(source, path, &step, self.context, needs_marker)?.contains(&true) {
             return Ok(step);
         }
         let mut widen = |variable: &mut Variable, to: DataType| {

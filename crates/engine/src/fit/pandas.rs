@@ -31,6 +31,32 @@ pub fn index_columns(table: &Group) -> Vec<String> {
     names.filter(|name| table.position(name).is_ok()).map(str::to_owned).collect()
 }
 
+/// The start and step of an index level that is a range with one number for each row.
+fn range_over_rows(level: &Value, table: &Group) -> Option<(i64, i64)> {
+    let [start, stop, step] = ["start", "stop", "step"].map(|key| level[key].as_i64());
+    let span = stop?.checked_sub(start?)?;
+    let rows = span.checked_div(step?)?.checked_add(i64::from(span % step? != 0))?;
+    (u64::try_from(rows).ok()? == table.rows()?).then_some((start?, step?))
+}
+
+/// The name, start and step of the table's index, if that is a range with a name that no column has.
+pub(super) fn named_range(table: &Group) -> Option<(String, i64, i64)> {
+    let record = load(table).filter(|_| table.by_rows)?;
+    let [level] = &record["index_columns"].as_array()?[..] else { return None };
+    let name = level["name"].as_str().filter(|name| table.find_variable(name).is_none())?;
+    range_over_rows(level, table).map(|(start, step)| (name.to_owned(), start, step))
+}
+
+/// Records that a new int64 column is the index.
+pub(super) fn index_by_column(table: &mut Group, name: &str) {
+    edit(table, |record, _| {
+        record["index_columns"] = json!([name]);
+        if let Some(entries) = record["columns"].as_array_mut() {
+            entries.push(json!({"name": name, "field_name": name, "pandas_type": "int64", "numpy_type": "int64", "metadata": null}));
+        }
+    });
+}
+
 pub(crate) fn rename(table: &mut Group, renamed: &dyn Fn(&str) -> Option<String>) {
     edit(table, |record, _| {
         let rename = |name: &mut Value| {
@@ -53,13 +79,11 @@ pub(crate) fn refresh(table: &mut Group) {
     edit(table, |record, table| {
         let columns: std::collections::HashMap<&str, &Variable> =
             table.variables.iter().map(|it| (it.name.as_str(), it)).collect();
-        let spans_the_rows = |range: &Value| {
-            let [start, stop, step] = ["start", "stop", "step"].map(|key| range[key].as_i64());
-            stop?.checked_sub(start?)?.checked_div(step?).map(|rows| Some(rows as u64) == table.rows())
-        };
         if let Some(index) = record["index_columns"].as_array_mut() {
             index.retain(|level| {
-                level.as_str().map_or_else(|| spans_the_rows(level) == Some(true), |name| columns.contains_key(name))
+                level
+                    .as_str()
+                    .map_or_else(|| range_over_rows(level, table).is_some(), |name| columns.contains_key(name))
             });
         }
         if let Some(entries) = record["columns"].as_array_mut() {

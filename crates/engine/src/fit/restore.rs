@@ -116,9 +116,22 @@ pub(super) fn restore_variable(variable: &mut Variable) -> Result<Step> {
             .then(Step::convert(move |values| if counts { encoding.decode(values) } else { encoding.mask(values) }));
     }
     variable.attributes.retain(|name, _| !record::texts(&record, "added").contains(&name.as_str()));
-    let Some(original) = original else { return Ok(step) };
+    let original = match original {
+        None => return Ok(step),
+        // Appends may have brought more labels than narrow keys can number.
+        Some(DataType::Dictionary(keys, labels)) if keys.primitive_width() < Some(4) => {
+            DataType::Dictionary(Box::new(DataType::Int32), labels)
+        }
+        Some(original) => original,
+    };
     let (plain, to) = (plain_type(&original).clone(), original.clone());
+    let labels: ArrayRef = Arc::new(StringArray::from(record::texts(&record, "categories")));
     let cast = Step::convert(move |values| {
+        if !labels.is_empty() {
+            // A dictionary lists its labels in the order in which they first appear.
+            let led = tabgrid_core::values::concat(&[labels.clone(), cast_exact(values, labels.data_type())?])?;
+            return Ok(cast_exact(&led, &to)?.slice(labels.len(), values.len()));
+        }
         let ticks =
             || reinterpret(&cast_exact(values, &integer_type(plain.primitive_width().unwrap_or(8), true))?, &plain);
         cast_exact(&if counts && is_span { ticks()? } else { values.clone() }, &to)

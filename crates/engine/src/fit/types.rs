@@ -26,7 +26,7 @@ impl Fit<'_> {
         if matches!(step, Step::Drop) {
             return Ok(step);
         }
-        if !self.holds.nulls && variable.nullable {
+        if !self.holds.nulls {
             step = self.mark_nulls(source, path, variable, step, &mut record)?;
         }
         if variable.data_type.is_string()
@@ -42,6 +42,9 @@ impl Fit<'_> {
             && !(original.is_nested() && variable.data_type.is_string())
         {
             record.insert("type".into(), original.to_string().into());
+            if self.holds.feed == Feed::Regions && self.has_attributes() {
+                record.extend(categories(source, path)?.map(|labels| ("categories".into(), labels)));
+            }
         }
         if variable.layout.details.get(crate::UNWRITTEN).is_some() {
             // It may be added to a group whose own record stays as it is.
@@ -154,6 +157,19 @@ impl Fit<'_> {
         record.insert("characters".into(), true.into());
         Ok(step.then(as_characters_step(width)))
     }
+}
+
+/// The labels of a category of text in their order, unused ones too, if they are few enough for an attribute.
+fn categories(source: &dyn Source, path: &str) -> Result<Option<serde_json::Value>> {
+    const MOST_BYTES: u64 = 16 << 10;
+    let variable = source.tree().variable(path)?;
+    if !matches!(&variable.data_type, DataType::Dictionary(_, labels) if labels.is_string()) || variable.cells() == 0 {
+        return Ok(None);
+    }
+    let first = source.read(path, &tabgrid_core::Region::whole(&vec![1; variable.dimensions.len()]))?;
+    let labels = cast_exact(first.as_any_dictionary().values(), &DataType::Utf8)?;
+    let is_small = tabgrid_core::values::array_bytes(&labels) <= MOST_BYTES;
+    Ok(is_small.then(|| labels.as_string::<i32>().iter().flatten().collect()))
 }
 
 /// From text to `width` characters for each value.

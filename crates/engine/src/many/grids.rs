@@ -6,16 +6,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, make_comparator};
+use arrow::array::{Array, ArrayRef, make_comparator, new_null_array};
 use arrow::compute::SortOptions;
-use tabgrid_core::values::cast_exact;
+use tabgrid_core::values::{cast_exact, concat};
 use tabgrid_core::{
     Bytes, Context, Dimension, Error, Group, Region, Result, ResultExt, Source, Variable, assemble, pipeline,
 };
 
 use super::Members;
 use super::types::common_type;
-use crate::{Step, cf, read_all, recode};
+use crate::fit::recode::recode_as_described;
+use crate::{Step, cf, read_all};
 
 struct Grids {
     tree: Group,
@@ -59,7 +60,7 @@ pub(crate) fn join_grids(members: Members, dimension: Option<&str>, context: &Co
     for path in tree.all_variables().into_iter().map(|(path, _)| path).collect::<Vec<_>>() {
         let Some(variable) = tree.variable_mut(&path) else { continue };
         let axis = if stacked { (!variable.is_coordinate()).then_some(0) } else { variable.axis(&name) };
-        let steps = unite(&members, &path, variable, axis.filter(|_| !stacked))?;
+        let steps = unite(&members, positions[0], &path, variable, axis.filter(|_| !stacked))?;
         let Some(axis) = axis else {
             shared.push((path, steps));
             continue;
@@ -115,10 +116,13 @@ fn by_coordinate(members: &Members, name: &str, context: &Context) -> Result<Vec
     })?;
     let common =
         values.iter().try_fold(values[0].data_type().clone(), |so_far, next| common_type(&so_far, next.data_type()));
-    let Some(common) = common.filter(|_| values.iter().all(|values| !values.is_empty())) else { return Ok(positions) };
-    let ends = values.iter().flat_map(|values| [values.slice(0, 1), values.slice(values.len() - 1, 1)]);
-    let ends = ends.map(|end| cast_exact(&end, &common)).collect::<Result<Vec<_>>>()?;
-    let ends = arrow::compute::concat(&ends.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+    let Some(common) = common else { return Ok(positions) };
+    let ends = values.iter().flat_map(|values| match values.len() {
+        0 => [new_null_array(&common, 1), new_null_array(&common, 1)],
+        length => [values.slice(0, 1), values.slice(length - 1, 1)],
+    });
+    let ends = concat(&ends.map(|end| cast_exact(&end, &common)).collect::<Result<Vec<_>>>()?)?;
+    let empty: Vec<usize> = positions.extract_if(.., |at| values[*at].is_empty()).collect();
     let compare = make_comparator(&ends, &ends, SortOptions::default())?;
     let descending = positions
         .iter()
@@ -131,11 +135,17 @@ fn by_coordinate(members: &Members, name: &str, context: &Context) -> Result<Vec
         let (a, b) = (&members.list[pair[0]].name, &members.list[pair[1]].name);
         context.note(format!("{a} and {b} overlap in `{name}`; the records of both are kept"));
     }
-    Ok(positions)
+    Ok([positions, empty].concat())
 }
 
 /// Widens `united` to hold the variable of every member, and returns each member's step into it.
-fn unite(members: &Members, path: &str, united: &mut Variable, joined_axis: Option<usize>) -> Result<Vec<Step>> {
+fn unite(
+    members: &Members,
+    first: usize,
+    path: &str,
+    united: &mut Variable,
+    joined_axis: Option<usize>,
+) -> Result<Vec<Step>> {
     let outline = |variable: &Variable| {
         let each = variable.dimensions.iter().enumerate();
         let size = |axis, it: &Dimension| {
@@ -154,14 +164,24 @@ fn unite(members: &Members, path: &str, united: &mut Variable, joined_axis: Opti
         if let Some(common) =
             common_type(&united.data_type, &variable.data_type).filter(|_| cf::Encoding::of(united).is_plain())
         {
+            if common != united.data_type && common.is_numeric() {
+                let to = common.clone();
+                cf::retype_fills(united, &Step::convert(move |fills| cast_exact(fills, &to)), &common)?;
+            }
             united.retype(common);
         }
         united.stored.take_if(|stored| stored.size() != variable.stored_type().ok().and_then(|own| own.size()));
         united.nullable |= variable.nullable;
-        own.push((variable, &member.name));
+        own.push((variable, member));
     }
     united.layout.stored_bytes = own.iter().map(|(variable, _)| variable.layout.stored_bytes).sum();
-    own.into_iter().map(|(variable, name)| recode(variable, united).in_variable(path).in_file(name)).collect()
+    let united = cf::inheriting(united, path, &members.list[first].tree);
+    let steps = own.into_iter().map(|(variable, member)| {
+        recode_as_described(&cf::inheriting(variable, path, &member.tree), &united)
+            .in_variable(path)
+            .in_file(&member.name)
+    });
+    steps.collect()
 }
 
 fn check_shared(

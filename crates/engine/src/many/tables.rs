@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, UInt64Array, new_null_array};
-use arrow::compute::{concat, take};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, SchemaRef};
 use indexmap::{IndexMap, IndexSet};
-use tabgrid_core::values::{cast_exact, plain_type, type_name};
+use tabgrid_core::values::{cast_exact, concat, plain_type, type_name};
 use tabgrid_core::{
     Batches, Column, Error, Group, Part, Parts, Result, ResultExt, Scan, Source, Statistics, Variable, batch_of,
 };
@@ -22,7 +22,7 @@ struct Tables {
 
 struct Shared {
     members: Members,
-    /// By column: for a hive key, its value in each member.
+    /// By column: for a hive key, its value in each member that does not store the column itself.
     keys: Vec<Option<ArrayRef>>,
     names: Vec<String>,
 }
@@ -50,6 +50,10 @@ pub(crate) fn join_tables(mut members: Members) -> Result<Arc<dyn Source>> {
         if !columns.contains_key(name) {
             columns.insert(name.clone(), Variable::column(name, values.data_type().clone()));
             keys.push(Some(values));
+        } else if let Some((at, _, column)) = columns.get_full(name)
+            && members.list.iter().any(|member| member.tree.find_variable(name).is_none())
+        {
+            keys[at] = Some(cast_exact(&values, &column.data_type).in_variable(name)?);
         }
     }
     let names = columns.keys().cloned().collect();
@@ -67,6 +71,12 @@ fn unite_columns(members: &[Member]) -> Result<IndexMap<String, Variable>> {
     for member in members {
         for column in &member.tree.variables {
             let (united, seen) = columns.entry(column.name.clone()).or_insert_with(|| (column.clone(), 0));
+            if let [Some(here), Some(before)] = [column, &*united].map(|it| it.text_attribute("units"))
+                && here.trim() != before.trim()
+            {
+                let cause = format!("its `units` is `{here}` here and `{before}` in the files before");
+                return Err(Error::refused(cause).in_variable(&column.name).in_file(&member.name));
+            }
             let family = united.as_typed.filter(|family| column.as_typed == Some(family));
             let as_text = (united.as_typed.is_some() && column.as_typed.is_some()).then_some(DataType::Utf8);
             let common = common_type(&united.data_type, &column.data_type).or(as_text).ok_or_else(|| {
@@ -161,7 +171,11 @@ impl Source for Tables {
         /// A packed file seldom grows more than this when it is decoded.
         const EXPANSION: u64 = 8;
         let list = &self.shared.members.list;
-        let constants = |column: usize| Ok(self.shared.keys[column].clone().map(Statistics::of_constants));
+        let is_stored =
+            |column: usize| list.iter().any(|it| it.tree.find_variable(&self.shared.names[column]).is_some());
+        let constants = |column: usize| {
+            Ok(self.shared.keys[column].clone().filter(|_| !is_stored(column)).map(Statistics::of_constants))
+        };
         let wanted = scan
             .predicate
             .as_ref()
@@ -226,8 +240,7 @@ impl Source for Tables {
             });
         }
         let joined = |pick: &dyn Fn(&Statistics) -> Result<ArrayRef>| {
-            let arrays = each.iter().map(pick).collect::<Result<Vec<_>>>()?;
-            Ok::<_, Error>(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+            concat(&each.iter().map(pick).collect::<Result<Vec<_>>>()?)
         };
         let flags = |pick: fn(&Statistics) -> &BooleanArray| {
             joined(&|it| Ok(Arc::new(pick(it).clone()))).map(|all| all.as_boolean().clone())

@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
-use arrow::compute::{concat, take};
+use arrow::compute::take;
 use arrow::datatypes::UInt32Type;
 use arrow::row::{RowConverter, SortField};
 use indexmap::IndexSet;
-use tabgrid_core::values::{cast_exact, plain_type, to_text};
+use tabgrid_core::values::{cast_exact, concat, plain_type, to_text};
 use tabgrid_core::{
     Column, Context, Dimension, Error, Group, Part, Region, Result, Scan, Source, Variable, assemble, limits,
 };
@@ -178,7 +178,7 @@ impl Grid {
             }
             arrays.push(self.shelf.get_array(&tickets[column])?);
         }
-        let values = concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?;
+        let values = concat(&arrays)?;
         Ok((region, take(&values, &UInt32Array::from(rows), None)?))
     }
 }

@@ -69,7 +69,7 @@ pub fn as_records(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
 }
 
 /// The columns of the root table, which is read by regions, side by side in one type.
-pub(crate) fn as_matrix(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+pub fn as_matrix(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
     let columns = &source.tree().variables;
     let data_type = columns.iter().try_fold(DataType::Null, |so_far, column| {
         common_type(&so_far, &column.data_type).ok_or_else(|| {

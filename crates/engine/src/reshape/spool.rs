@@ -55,7 +55,7 @@ pub fn by_regions(source: &Arc<dyn Source>, context: &Context) -> Result<Arc<dyn
         return Ok(source.clone());
     }
     let (mut tree, shelf, mut columns) =
-        (source.tree().clone(), Shelf::new(context, (context.memory / 4).min(256 << 20)), HashMap::new());
+        (source.tree().clone(), Shelf::new(context, (context.memory / 8).min(256 << 20)), HashMap::new());
     tree.visit_mut(&mut |path, table| {
         if !table.by_rows {
             return Ok(());

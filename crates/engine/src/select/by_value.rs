@@ -53,7 +53,8 @@ pub(crate) fn in_grid(source: &Arc<dyn Source>, text: &str, context: &Context) -
     let labels: Vec<_> = all.iter().filter(|(_, variable)| variable.dimensions.len() == 1).collect();
     let mut choices = HashMap::new();
     for (name, values) in entries(text)? {
-        let (path, coordinate) = labels.iter().find(|(path, it)| path == name || it.name == name).ok_or_else(|| {
+        let named: Vec<_> = labels.iter().filter(|(path, it)| path == name || it.name == name).collect();
+        named.first().ok_or_else(|| {
             let error = Error::unknown("coordinate", name, labels.iter().map(|(path, _)| path.as_str()));
             let is_dimension = all.iter().any(|(_, variable)| variable.axis(name).is_some());
             if is_dimension {
@@ -62,12 +63,22 @@ pub(crate) fn in_grid(source: &Arc<dyn Source>, text: &str, context: &Context) -
                 error
             }
         })?;
-        let choice = choose(values, coordinate, &read_all(decoded.as_ref(), path, context)?).in_variable(path)?;
-        let dimension = &coordinate.dimensions[0];
-        if choices.insert((dimension.name.clone(), dimension.size), choice).is_some() {
-            return Err(Error::usage(format!("`--sel` chooses twice along `{}`", dimension.name))
-                .help("join the values with `|`"));
+        // Each group may have a coordinate of this name.
+        let mut own = HashMap::new();
+        for (path, coordinate) in named {
+            let choice = choose(values, coordinate, &read_all(decoded.as_ref(), path, context)?).in_variable(path)?;
+            let dimension = &coordinate.dimensions[0];
+            if *own.entry((dimension.name.clone(), dimension.size)).or_insert_with(|| choice.clone()) != choice {
+                return Err(Error::refused(format!("its groups have different values of `{name}`"))
+                    .help("choose one with `--group`"));
+            }
         }
+        if let Some((dimension, _)) = own.keys().find(|key| choices.contains_key(*key)) {
+            return Err(
+                Error::usage(format!("`--sel` chooses twice along `{dimension}`")).help("join the values with `|`")
+            );
+        }
+        choices.extend(own);
     }
     super::window::window(source, &|it| {
         Ok(choices.get(&(it.name.clone(), it.size)).cloned().unwrap_or_else(|| Axis::all(it.extent())))

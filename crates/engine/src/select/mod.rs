@@ -6,5 +6,5 @@ pub(crate) mod rows;
 pub(crate) mod slice;
 pub(crate) mod window;
 
-pub(crate) use names::{BROUGHT, expect_variable, group, lone_table, rename, retype, variables};
+pub(crate) use names::{BROUGHT, expect_variable, group, lone_compound, lone_table, rename, retype, variables};
 pub(crate) use slice::Slice;

@@ -72,7 +72,6 @@ fn subtree(source: &Arc<dyn Source>, path: &str) -> Result<Arc<dyn Source>> {
 }
 
 /// For a file whose only content is one table in a group, or hive-named groups, that table as the root.
-/// A compound dataset becomes a table when `vars` names its members.
 pub(crate) fn lone_table(source: &Arc<dyn Source>, vars: &[String], context: &Context) -> Result<Arc<dyn Source>> {
     let tree = source.tree();
     let by_path = !vars.is_empty() && vars.iter().all(|name| tree.find_variable(name).is_some());
@@ -80,13 +79,25 @@ pub(crate) fn lone_table(source: &Arc<dyn Source>, vars: &[String], context: &Co
     match &tables[..] {
         _ if by_path || tree.by_rows => Ok(source.clone()),
         [(path, only)] if only.by_rows => subtree(source, path),
-        [(_, only)]
-            if !vars.is_empty()
-                && matches!(&only.variables[..], [one] if matches!(one.data_type, DataType::Struct(_))) =>
+
+        _ if reshape::is_sharded(tree) => reshape::as_table(source, context),
+        _ => Ok(source.clone()),
+    }
+}
+
+/// For a file whose only content is a compound dataset, its table if any member `is_named`.
+pub(crate) fn lone_compound(
+    source: &Arc<dyn Source>,
+    is_named: &dyn Fn(&str) -> bool,
+    context: &Context,
+) -> Result<Arc<dyn Source>> {
+    let all = source.tree().all_variables();
+    match &all[..] {
+        [(path, Variable { data_type: DataType::Struct(members), .. })]
+            if members.iter().any(|it| it.name() != path && is_named(it.name())) =>
         {
             reshape::as_table(source, context)
         }
-        _ if reshape::is_sharded(tree) => reshape::as_table(source, context),
         _ => Ok(source.clone()),
     }
 }
@@ -103,9 +114,11 @@ pub(crate) fn variables(source: &Arc<dyn Source>, wanted: &[String], dropped: &[
     };
     let (mut kept, dropped) = (paths(wanted)?, paths(dropped)?);
     let asked = kept.len();
+    let tables = whole.walk().into_iter().filter(|(_, group)| group.by_rows);
+    let indexes = tables.map(|(path, table)| (path, fit::pandas::index_columns(table))).collect();
     let mut next = 0;
     while let Some(path) = kept.get_index(next).cloned() {
-        kept.extend(describers(whole, &path)?);
+        kept.extend(describers(whole, &path, &indexes)?);
         next += 1;
     }
     let mut tree = whole.clone();
@@ -131,7 +144,10 @@ pub(crate) fn variables(source: &Arc<dyn Source>, wanted: &[String], dropped: &[
 
 /// The variable of this path, or all those in the group of this path.
 fn paths_named(tree: &Group, name: &str) -> Result<Vec<String>> {
-    let path = if tree.find_variable(name).is_some() { name } else { name.trim_matches('/') };
+    if tree.find_variable(name).is_some() {
+        return Ok(vec![name.into()]);
+    }
+    let path = name.trim_matches('/');
     match (tree.variable(path), tree.group(path)) {
         (Ok(_), _) => Ok(vec![path.into()]),
         (_, Ok(group)) if !path.is_empty() => {
@@ -142,10 +158,10 @@ fn paths_named(tree: &Group, name: &str) -> Result<Vec<String>> {
 }
 
 /// The coordinates, bounds, grid mapping or pandas index that go with the variable at `path`.
-fn describers(tree: &Group, path: &str) -> Result<Vec<String>> {
+/// `indexes` has the index columns of each table, by its path.
+fn describers(tree: &Group, path: &str, indexes: &HashMap<String, Vec<String>>) -> Result<Vec<String>> {
     let (variable, group) = (tree.variable(path)?, tree.locate(path).map_or("", |(group, _)| group));
-    let table = tree.group(group)?;
-    let names = if table.by_rows { fit::pandas::index_columns(table) } else { cf::references(variable) };
+    let names = indexes.get(group).cloned().unwrap_or_else(|| cf::references(variable));
     let beside = names.iter().map(|name| join_path(group, name)).filter(|path| tree.find_variable(path).is_some());
     let named = variable.dimensions.iter().filter(|dimension| !dimension.anonymous);
     Ok(named.filter_map(|dimension| tree.coordinate(group, &dimension.name)).chain(beside).collect())
@@ -181,6 +197,12 @@ pub(crate) fn rename(source: &Arc<dyn Source>, pairs: &[(String, String)]) -> Re
         .iter()
         .filter(|(old, _)| !found.contains(old))
         .try_for_each(|(old, _)| expect_variable(source.tree(), old))?;
+    for (_, group) in tree.walk() {
+        let mut names = HashSet::new();
+        if let Some(twice) = group.dimensions.iter().find(|it| !names.insert(&it.name)) {
+            return Err(Error::usage(format!("two dimensions would be named `{}`", twice.name)));
+        }
+    }
     fit::pandas::rename(&mut tree, &renamed);
     View::map_tree(source, "", tree, &mut |path, variable| {
         variable.name = renamed(path).unwrap_or_else(|| variable.name.clone());

@@ -42,10 +42,7 @@ impl Source for RowGroups {
         let rank = |kept: &mut usize, wanted: &bool| Some(wanted.then(|| std::mem::replace(kept, *kept + 1)));
         let ranks: Vec<Option<usize>> = self.wanted.iter().scan(0, rank).collect();
         let total = self.tree.rows().unwrap_or(0);
-        // A few row groups should still keep every core busy.
-        let row_bytes: u64 = self.tree.variables.iter().map(tabgrid_core::Variable::value_bytes).sum();
-        let part_bytes = scan.part_bytes.min((total * row_bytes).div_ceil(scan.context.threads as u64).max(4 << 20));
-        Ok(Box::new(self.inner.scan(group, &Scan { part_bytes, ..scan.clone() })?.filter_map(move |part| {
+        Ok(Box::new(self.inner.scan(group, scan)?.filter_map(move |part| {
             let Ok(mut part) = part else { return Some(part) };
             part.row_group = Some(ranks[part.row_group?]?);
             let rows = part.rows.unwrap_or(0);

@@ -69,6 +69,11 @@ impl Target {
                 .in_file(&dataset.name)
                 .help("write a new output instead"));
         }
+        if self.to.as_deref().map(named_format).transpose()?.is_some_and(|to| to.name != format.name) {
+            return Err(Error::usage(format!("in place, it stays {}", format.name))
+                .in_file(&dataset.name)
+                .help("name an output to change its format"));
+        }
         if let Some(unread) = dataset.flavour.get(tabgrid_core::UNREAD).filter(|_| !self.lossy) {
             return Err(Error::refused(format!("rewriting it in place would lose {unread}"))
                 .in_file(&dataset.name)
@@ -249,7 +254,8 @@ impl Target {
     }
 }
 
-fn size_on_disk(path: &Path) -> Result<u64> {
+/// The bytes of a file, or of all files below a folder.
+pub fn size_on_disk(path: &Path) -> Result<u64> {
     if !path.is_dir() {
         return Ok(path.metadata()?.len());
     }
@@ -260,7 +266,8 @@ fn size_on_disk(path: &Path) -> Result<u64> {
 fn holds_only_shards(folder: &Path) -> Result<bool> {
     for entry in folder.read_dir()? {
         let (path, name) = entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
-        let is_part = (name.starts_with("part") || name.starts_with(|it: char| it.is_ascii_digit()))
+        let number = name.strip_prefix("part").map(|rest| rest.trim_start_matches(['-', '_', '.']));
+        let is_part = number.is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()))
             && format_of_name(&name).is_ok_and(|it| it.is_some());
         let is_marker =
             ["_SUCCESS", "_metadata", "_common_metadata"].contains(&name.as_str()) || name.ends_with(".crc");

@@ -12,7 +12,7 @@ use super::Target;
 use crate::{batches_in_order, drive_parts};
 
 /// The decoded size at which a row group compresses well and is still cheap to read.
-const ROW_GROUP_BYTES: u64 = 32 << 20;
+pub const ROW_GROUP_BYTES: u64 = 32 << 20;
 /// A part that turns out smaller than this waits to be joined by the next.
 const CRUMB_BYTES: u64 = 256 << 10;
 /// Text is printed and written while it is still in the cache.

@@ -6,6 +6,7 @@
 mod values;
 
 use arrow::array::RecordBatch;
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tabgrid_core::values::type_name;
 use tabgrid_core::{
@@ -39,7 +40,8 @@ impl Difference {
 /// The differences between two datasets; none if they are the same.
 pub fn diff(a: &Query, b: &Query, tolerance: Tolerance, context: &Context) -> Result<Vec<Difference>> {
     with_settled_types(|settled| {
-        let mut sides = [a.open_as(settled, context)?, b.open_as(settled, context)?];
+        let mut sides =
+            [a.open_as(settled, context)?.with_links_followed()?, b.open_as(settled, context)?.with_links_followed()?];
         let tables = |side: &Dataset| side.tree().walk().iter().filter(|(_, group)| group.by_rows).count();
         if sides.iter().map(tables).max() == Some(1) {
             sides = [sides[0].table(context)?, sides[1].table(context)?];
@@ -94,27 +96,22 @@ impl Comparison<'_> {
         if let ([(a, _)], [(b, _)], true) = (&all[0][..], &all[1][..], self.nameless && !trees[0].by_rows) {
             return self.grid([a, b]);
         }
+        let groups = trees.map(|tree| tree.walk().into_iter().collect::<IndexMap<_, _>>());
+        let variables = all.map(|all| all.into_iter().collect::<IndexMap<_, _>>());
         for side in [0, 1] {
-            let groups = trees[side]
-                .walk()
-                .into_iter()
-                .map(|(path, _)| path)
-                .filter(|path| trees[1 - side].group(path).is_err());
-            let variables = all[side]
-                .iter()
-                .map(|(path, _)| path.clone())
-                .filter(|path| trees[1 - side].find_variable(path).is_none());
-            for path in groups.chain(variables).collect::<Vec<_>>() {
-                self.report("structure", &path, format!("only in {}", self.sides[side].name));
+            let own_groups = groups[side].keys().filter(|path| !groups[1 - side].contains_key(*path));
+            let own_variables = variables[side].keys().filter(|path| !variables[1 - side].contains_key(*path));
+            for path in own_groups.chain(own_variables) {
+                self.report("structure", path, format!("only in {}", self.sides[side].name));
             }
         }
         for (path, group) in trees[0].walk() {
-            let Ok(other) = trees[1].group(&path) else { continue };
+            let Some(&other) = groups[1].get(&path) else { continue };
             self.attributes(&path, [&group.attributes, &other.attributes]);
             if group.by_rows && other.by_rows {
                 self.table(&path, [group, other])?;
             } else if !self.unlike(&path, "is a table:", [group.by_rows, other.by_rows]) {
-                let shared = group.variables.iter().filter(|it| other.position(&it.name).is_ok());
+                let shared = group.variables.iter().filter(|it| variables[1].contains_key(&join_path(&path, &it.name)));
                 shared.map(|it| join_path(&path, &it.name)).try_for_each(|path| self.grid([&path, &path]))?;
             }
         }
@@ -171,8 +168,10 @@ impl Comparison<'_> {
         }
         let encodings = stored.map(cf::Encoding::of);
         // Where a side has no attributes, its values can only be meant as the other's stored ones.
-        let decodes = (self.attributes || stored[0].data_type != stored[1].data_type)
-            && (encodings[0] != encodings[1] || self.tolerance.absolute + self.tolerance.relative > 0.0);
+        let is_described = self.attributes || stored[0].data_type != stored[1].data_type;
+        let decodes = is_described
+            && (!encodings[0].same_scale(&encodings[1]) || self.tolerance.absolute + self.tolerance.relative > 0.0);
+        let masks = is_described && encodings[0].fills != encodings[1].fills;
         let blocks = stored.map(|it| read_block(it, self.context));
         let block: Vec<u64> = blocks[0].iter().zip(&blocks[1]).map(|(a, b)| *a.max(b)).collect();
         let block = if block.iter().product::<u64>() * stored[0].value_bytes() > self.context.part_bytes() {
@@ -183,9 +182,12 @@ impl Comparison<'_> {
         let (whole, mut mismatch) = (stored[0].region(), Mismatch::default());
         let work = |tile: Region| {
             let read = |side: usize| {
-                sources[side]
-                    .read(paths[side], &tile)
-                    .and_then(|it| if decodes { encodings[side].decode(&it) } else { Ok(it) })
+                let values = sources[side].read(paths[side], &tile)?;
+                match (decodes, masks) {
+                    (true, _) => encodings[side].decode(&values),
+                    (_, true) => encodings[side].mask(&values),
+                    _ => Ok(values),
+                }
             };
             compare([&read(0)?, &read(1)?], self.typed, self.tolerance, |at| {
                 whole.position_of(&tile.index_at(at as u64))
@@ -208,7 +210,7 @@ impl Comparison<'_> {
             .variables
             .iter()
             .enumerate()
-            .filter_map(|(at, it)| Some([at, tables[1].position(&it.name).ok()?]))
+            .filter_map(|(at, it)| Some([at, tables[1].locate(&it.name)?.1]))
             .collect();
         let names: Vec<String> = shared.iter().map(|[at, _]| join_path(path, &tables[0].variables[*at].name)).collect();
         for (name, [a, b]) in names.iter().zip(&shared) {

@@ -87,11 +87,19 @@ pub(super) fn compare(
         let values = wide.as_ref()?[side].as_primitive::<Float64Type>();
         values.is_valid(at).then(|| values.value(at)).filter(|value| !value.is_nan())
     };
+    // A float64 cannot tell the largest integers from their neighbours.
+    let whole = a.data_type().is_integer().then(|| [&a, &b].map(|side| cast_lossy(side, &DataType::Decimal128(38, 0))));
+    let whole = whole.map(|[a, b]| Ok::<_, tabgrid_core::Error>([a?, b?])).transpose()?;
+    let exact_gap = |at: usize| {
+        let [a, b] =
+            whole.as_ref()?.each_ref().map(|side| side.as_primitive::<arrow::datatypes::Decimal128Type>().value(at));
+        Some(a.abs_diff(b) as f64)
+    };
     let is_tolerant = tolerance.absolute > 0.0 || tolerance.relative > 0.0 || a.data_type().is_floating();
     for at in (0..a.len()).filter(|&at| order(at, at).is_ne()) {
         let gap = number(0, at)
             .zip(number(1, at))
-            .map(|(a, b)| ((a - b).abs(), tolerance.absolute + tolerance.relative * b.abs()));
+            .map(|(a, b)| (exact_gap(at).unwrap_or((a - b).abs()), tolerance.absolute + tolerance.relative * b.abs()));
         let both_missing = wide.is_some() && number(0, at).or(number(1, at)).is_none();
         if both_missing || (is_tolerant && gap.is_some_and(|(gap, allowed)| gap <= allowed && gap.is_finite())) {
             continue;

@@ -93,10 +93,15 @@ fn dimension(text: &str, present: Option<&Group>, group: &str) -> Result<Dimensi
     }
 }
 
+/// The path `group`, then that of each group around it, up to the root.
+pub(super) fn outwards(group: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(group), |path| (!path.is_empty()).then(|| split_path(path).0))
+}
+
 /// The named dimension that a variable in `group` would use.
 fn visible<'a>(tree: &'a Group, group: &str, name: &str) -> Option<&'a Dimension> {
-    let mut outwards = std::iter::successors(Some(group), |path| (!path.is_empty()).then(|| split_path(path).0));
-    outwards.find_map(|path| tree.group(path).ok()?.dimensions.iter().find(|it| it.name == name && !it.anonymous))
+    outwards(group)
+        .find_map(|path| tree.group(path).ok()?.dimensions.iter().find(|it| it.name == name && !it.anonymous))
 }
 
 /// Variables whose every cell is the fill.
@@ -169,9 +174,9 @@ pub(super) fn define_in(locked: &Locked<'_>, source: &Arc<dyn Source>) -> Result
     let new = without_shared(&fitted.source, locked)?;
     let mut tree = new.tree().clone();
     locked.target.lay_out(&mut tree, locked.format, holds, false)?;
-    let mut merged = old.clone();
+    let (mut merged, old_groups) = (old.clone(), groups_by_path(old));
     for (path, group) in tree.walk() {
-        let is_new = old.group(&path).is_err();
+        let is_new = !old_groups.contains_key(&path);
         let own = merged.make_group(&path);
         let undeclared: Vec<_> = group
             .dimensions
@@ -197,15 +202,19 @@ pub(super) fn define_in(locked: &Locked<'_>, source: &Arc<dyn Source>) -> Result
     Ok(all.into_iter().map(|(path, _)| path).collect())
 }
 
+fn groups_by_path(tree: &Group) -> HashMap<String, &Group> {
+    tree.walk().into_iter().collect()
+}
+
 /// `source` without what the target already has, once that is seen to agree.
 fn without_shared(source: &Arc<dyn Source>, locked: &Locked<'_>) -> Result<Arc<dyn Source>> {
     let (old, mut tree) = (locked.tree(), source.tree().clone());
-    let mut renamed = HashMap::new();
+    let (mut renamed, old_groups) = (HashMap::new(), groups_by_path(old));
     tree.visit_mut(&mut |path, group| {
         if old.find_variable(path).is_some() {
             return Err(Error::refused(format!("`{path}` is a variable, where a group should be")));
         }
-        let Ok(present) = old.group(path) else { return Ok(()) };
+        let Some(present) = old_groups.get(path) else { return Ok(()) };
         group.attributes.clear();
         for dimension in &group.dimensions {
             match present.dimensions.iter().find(|it| it.name == dimension.name && it.size != dimension.size) {
@@ -242,9 +251,13 @@ fn without_shared(source: &Arc<dyn Source>, locked: &Locked<'_>) -> Result<Arc<d
                 .help(format!("give it another name with `--rename {}=NAME`, or a group with `--into`", variable.name))
         };
         let (group, name) = split_path(path);
-        let is_linked = old.group(group).is_ok_and(|it| it.links.iter().any(|link| link.name == name));
+        let is_linked = old_groups.get(group).is_some_and(|it| it.links.iter().any(|link| link.name == name));
         let Some(present) = old.find_variable(path) else {
-            return if is_linked || old.group(&join_path(group, name)).is_ok() { Err(taken()) } else { Ok(Step::Keep) };
+            return if is_linked || old_groups.contains_key(&join_path(group, name)) {
+                Err(taken())
+            } else {
+                Ok(Step::Keep)
+            };
         };
         let values = |source: &dyn Source| read_all(source, path, locked.context);
         let may_share =

@@ -10,6 +10,8 @@ use tabgrid_core::{
 use tabgrid_engine::{Dataset, OpenFile, Target, named_format};
 use tabgrid_storage::Lock;
 
+use super::reparse::is_text;
+
 pub(super) struct Locked<'a> {
     /// As the file has it, with any `tabgrid` attribute in place.
     pub dataset: Dataset,
@@ -132,8 +134,4 @@ fn with_unlimited(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
         it.unlimited |= unlimited.iter().any(|other| (&other.name, other.size) == (&it.name, it.size))
     });
     tabgrid_engine::View::with_tree(source, "", tree)
-}
-
-fn is_text(format: &Registration) -> bool {
-    format.writer.is_some_and(|(_, holds)| !holds.typed && holds.streams)
 }

@@ -5,6 +5,7 @@ mod attr;
 mod define;
 mod locked;
 mod put;
+mod reparse;
 mod rewrite;
 
 pub use append::{AppendOptions, Appended, Appender, Overlap, append};

@@ -7,9 +7,10 @@ use arrow::compute::take;
 use tabgrid_core::{
     Change, Context, Dimension, Error, Group, Growth, Region, Result, ResultExt, Source, Variable, join_path,
 };
-use tabgrid_engine::{Axis, Placement, Query, Slice, Step, Target, by_regions, copy_regions, recode};
+use tabgrid_engine::{Axis, Placement, Query, Slice, Step, Target, as_matrix, by_regions, cf, copy_regions, recode};
 
 use super::locked::Locked;
+use super::reparse::{reparsed, type_in_grid};
 use super::rewrite::{Patched, grown};
 
 /// Writes the values of `query` over the `slice` of the `variable` at that path in `target`, and returns the region.
@@ -23,7 +24,7 @@ pub fn put(
     context: &Context,
 ) -> Result<Region> {
     let input = query.open(context)?;
-    let values = by_regions(&input.source, context)?;
+
     let edit = || {
         let locked = Locked::open(target, context)?;
         let path = chosen(locked.tree(), variable.map(|path| path.trim_matches('/')), true)?;
@@ -40,8 +41,18 @@ pub fn put(
         let strided =
             || Error::refused("a region to overwrite has no steps").help("put each run of neighbours on its own");
         let region: Region = axes.iter().map(|axis| axis.as_range().ok_or_else(strided)).collect::<Result<_>>()?;
+        let is_matrix =
+            input.tree().by_rows && input.tree().variables.len() > 1 && input.tree().find_variable(&to.name).is_none();
+        let wanted = type_in_grid(tabgrid_engine::restore(&locked.dataset.source)?.tree(), &path);
+        let is_used = |name: &str| is_matrix || name == to.name || input.tree().variables.len() == 1;
+        let parsed = reparsed(query, &input, &|name| wanted.clone().filter(|_| is_used(name)), context)?;
+        let mut values = by_regions(&parsed.source, context)?;
+        if is_matrix {
+            values = as_matrix(&values).in_file(&input.name)?;
+        }
         let from = chosen(values.tree(), Some(&path), false).in_file(&input.name)?;
-        let new: Arc<dyn Source> = Arc::new(Broadcast::new(&values, &from, to, &axes).in_variable(&path)?);
+        let described = cf::inheriting(to, &path, locked.tree());
+        let new: Arc<dyn Source> = Arc::new(Broadcast::new(&values, &from, &described, &axes).in_variable(&path)?);
         let variables = growths(locked.tree(), &path, &region)?;
         let placements = vec![Placement { from: to.name.clone(), to: path.clone(), offset: region.start() }];
         let rewritten = || {
@@ -148,7 +159,7 @@ impl Broadcast {
             tree: Group::of_variables(vec![variable]),
             inner: inner.clone(),
             path: path.into(),
-            step: recode(from, to)?,
+            step: recode(&cf::inheriting(from, path, inner.tree()), to)?,
             axes,
         })
     }

@@ -43,9 +43,7 @@ pub(super) fn grown(tree: &Group, growths: &[Growth]) -> Result<Group> {
         {
             let new = tabgrid_core::Dimension { size: Some(size), unlimited: true, ..old.clone() };
             grown.variable_mut(path).into_iter().for_each(|variable| variable.dimensions[axis] = new.clone());
-            let outwards =
-                std::iter::successors(Some(group), |path| (!path.is_empty()).then(|| tabgrid_core::split_path(path).0));
-            for scope in outwards {
+            for scope in super::define::outwards(group) {
                 grown
                     .make_group(scope)
                     .dimensions

@@ -70,7 +70,8 @@ pub(super) fn summarise<T: ArrowPrimitiveType<Native: Number>>(
         moments.merge(Moments {
             count: count as u64,
             mean: pivot.wide() + sum / count,
-            squares: (squares - sum * sum / count).max(0.0),
+            // An overflow stays NaN, which `max` would hide.
+            squares: (squares - sum * sum / count).clamp(0.0, f64::INFINITY),
         });
         extremes = Some(extremes.map_or([least, most], |[low, high]| {
             [if least < low { least } else { low }, if most > high { most } else { high }]
@@ -109,12 +110,15 @@ fn sums<T: Number>(block: &[T], pivot: T) -> (f64, f64, usize, [T; 2]) {
             }
         }
     }
-    let nans = block.iter().map(|value| u32::from(*value != *value)).sum::<u32>() as usize;
+    let mut nans = 0u32;
+    for value in block {
+        nans += u32::from(*value != *value);
+    }
     let extremes = [
         least.into_iter().fold(pivot, |a, b| if b < a { b } else { a }),
         most.into_iter().fold(pivot, |a, b| if b > a { b } else { a }),
     ];
-    (sum.iter().sum(), squares.iter().sum(), nans, extremes)
+    (sum.iter().sum(), squares.iter().sum(), nans as usize, extremes)
 }
 
 #[cfg(test)]

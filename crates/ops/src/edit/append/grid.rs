@@ -6,27 +6,28 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use tabgrid_core::{
-    Change, Context, Dimension, Error, Group, Growth, Kind, Region, Result, ResultExt, Source, Structure, Variable,
-    join_path,
+    Change, Dimension, Error, Group, Growth, Kind, Region, Registration, Result, ResultExt, Source, Structure,
+    Variable, join_path,
 };
 use tabgrid_engine::{
-    Axis, Dataset, Fitted, Placement, Step, View, as_records, by_regions, cf, copy_regions, read_all, read_region,
-    recode, window,
+    Dataset, Fitted, Placement, Query, Step, View, as_records, by_regions, cf, copy_regions, read_all, recode,
 };
 
-use super::keys::{Encoder, already_there, note_backwards, other_values};
+use super::records::without_overlap;
 use super::{AppendOptions, Appended, Overlap};
+use crate::edit::define::outwards;
 use crate::edit::locked::Locked;
+use crate::edit::reparse::{is_told_its_type, reparsed, type_in_grid};
 use crate::edit::rewrite::{Patched, grown};
 
 /// The name that the dimension of the new records has here, whatever it is called in the input.
-const RECORDS: &str = "/records";
+pub(super) const RECORDS: &str = "/records";
 
 /// A variable of the target that grows, and the axis along which it does.
-struct Growing<'a> {
-    path: String,
-    variable: &'a Variable,
-    axis: usize,
+pub(super) struct Growing<'a> {
+    pub path: String,
+    pub variable: &'a Variable,
+    pub axis: usize,
 }
 
 impl Growing<'_> {
@@ -35,23 +36,27 @@ impl Growing<'_> {
     }
 }
 
-pub(super) fn append(
-    input: &Dataset,
-    dimension: Option<&str>,
-    locked: &Locked<'_>,
-    options: &AppendOptions,
-) -> Result<Appended> {
+pub(super) fn append(query: &Query, input: &Dataset, locked: &Locked<'_>, options: &AppendOptions) -> Result<Appended> {
     let context = locked.context;
-    let given = in_targets_form(input, locked, options.group()).in_file(&input.name)?;
-    let partners = partners(given.tree(), locked.tree(), options.group())?;
-    let growing = growing(locked.tree(), options.group(), dimension, &partners)?;
+    let is_array = |format: &Registration| format.writer.is_some_and(|(_, holds)| holds.structure == Structure::Array);
+    let nameless = is_array(locked.format) || input.format.is_none_or(is_array);
+    let typed = locked.holds.typed || is_told_its_type(locked.format);
+    let restored = tabgrid_engine::restore(&locked.dataset.source)?;
+    let wanted = |name: &str| {
+        let group = restored.tree().group(options.group()).ok().filter(|_| typed)?;
+        match &group.variables[..] {
+            [Variable { data_type: DataType::Struct(members), .. }] => Some(members.find(name)?.1.data_type().clone()),
+            [only] if nameless => type_in_grid(group, &only.name),
+            _ => type_in_grid(group, name),
+        }
+    };
+    let input = reparsed(query, input, &wanted, context)?;
+    let given = in_targets_form(&input, locked, options.group()).in_file(&input.name)?;
+    let partners = partners(given.tree(), locked.tree(), options.group(), nameless)?;
+    let growing = growing(locked.tree(), options.group(), query.dim.as_deref(), &partners)?;
+    let given = with_text_to_respell(&given, &partners, &growing)?;
     check_the_rest(given.as_ref(), locked, &partners, &growing)?;
-    let mut new = conform(
-        &given,
-        &partners,
-        &growing,
-        locked.holds.typed || locked.format.read_options.iter().any(|(key, _)| *key == "dtype"),
-    )?;
+    let mut new = conform(&given, locked.tree(), &partners, &growing, typed)?;
     let offered = count(new.tree());
     if options.on_overlap != Overlap::Allow {
         new = without_overlap(&new, locked, &growing, options)?;
@@ -102,16 +107,21 @@ fn in_targets_form(input: &Dataset, locked: &Locked<'_>, group: &str) -> Result<
     by_regions(&input.source, locked.context)
 }
 
-/// By the target's path, the input's: the same one, or any where each has one variable.
-fn partners(input: &Group, target: &Group, group: &str) -> Result<HashMap<String, String>> {
+/// By the target's path, the input's: the same one. Where each has one variable, and those are records or one
+/// side is `nameless`, any will do.
+fn partners(input: &Group, target: &Group, group: &str, nameless: bool) -> Result<HashMap<String, String>> {
     let (given, present) = (input.all_variables(), target.group(group)?.all_variables());
-    if let ([(from, _)], [(to, _)]) = (&given[..], &present[..]) {
+    if let ([(from, offered)], [(to, only)]) = (&given[..], &present[..])
+        && (nameless || offered.name == only.name || matches!(only.data_type, DataType::Struct(_)))
+    {
         return Ok([(join_path(group, to), from.clone())].into());
     }
     let each = given.into_iter().map(|(path, variable)| {
         let own = Some(join_path(group, &path)).filter(|own| target.find_variable(own).is_some());
         let found = own.or_else(|| target.coordinate(group, &variable.name).filter(|_| variable.is_coordinate()));
-        let help = format!("leave it out with `--drop {path}`, or put it there with `tabgrid add`");
+        let help = format!(
+            "match a name with `--rename {path}=NAME`, leave it out with `--drop`, or put it there with `tabgrid add`"
+        );
         Ok((
             found.ok_or_else(|| Error::refused("the target has no such variable").in_variable(&path).help(help))?,
             path,
@@ -158,11 +168,9 @@ fn growing<'a>(
         })?,
     };
     let scope = |path: &str| {
-        let own = target.locate(path).map_or("", |(group, _)| group).to_owned();
-        let mut outwards = std::iter::successors(Some(own), |path| {
-            (!path.is_empty()).then(|| tabgrid_core::split_path(path).0.to_owned())
-        });
-        outwards.find(|path| target.group(path).is_ok_and(|it| it.dimensions.iter().any(|it| it.name == chosen.name)))
+        let declares = |group: &Group| group.dimensions.iter().any(|it| it.name == chosen.name);
+        let own = target.locate(path).map_or("", |(group, _)| group);
+        outwards(own).find(|path| target.group(path).is_ok_and(declares)).map(str::to_owned)
     };
     let scopes: Vec<_> =
         paired().filter(|(_, it)| it.axis(&chosen.name).is_some()).map(|(path, _)| scope(path)).collect();
@@ -183,6 +191,24 @@ fn growing<'a>(
         }
     }
     Ok(growing)
+}
+
+/// The input with text in place of characters that are padded to another length than the target's.
+fn with_text_to_respell(
+    given: &Arc<dyn Source>,
+    partners: &HashMap<String, String>,
+    growing: &[Growing<'_>],
+) -> Result<Arc<dyn Source>> {
+    let length = |variable: &Variable| {
+        variable.shape().pop().filter(|_| variable.stored == Some(tabgrid_core::StoredType::Char))
+    };
+    let spelled = growing.iter().filter(|it| it.axis + 1 < it.variable.dimensions.len());
+    let lengths: HashMap<&str, u64> =
+        spelled.filter_map(|it| Some((partners[&it.path].as_str(), length(it.variable)?))).collect();
+    View::map(given, &mut |path, variable| match length(variable).zip(lengths.get(path)) {
+        Some((own, &wanted)) if own != wanted && own > 0 => Ok(cf::join_characters(variable)),
+        _ => Ok(Step::Keep),
+    })
 }
 
 /// Variables that do not grow must be the same in the input as in the target.
@@ -210,6 +236,7 @@ fn check_the_rest(
 /// The new records under the target's paths, with its dimensions and, if it is `typed`, its encodings.
 fn conform(
     given: &Arc<dyn Source>,
+    target: &Group,
     partners: &HashMap<String, String>,
     growing: &[Growing<'_>],
     typed: bool,
@@ -252,9 +279,11 @@ fn conform(
         variable.dimensions[it.axis] = Dimension::new(RECORDS, length.unwrap_or(0));
         variable.layout = from.layout.clone();
         variable.layout.chunks.take_if(|chunks| chunks.len() != to.dimensions.len());
+        let origin = &partners[&it.path];
+        let recoded = || recode(&cf::inheriting(from, origin, given.tree()), &cf::inheriting(to, &it.path, target));
         origins.insert(
             it.path.clone(),
-            (partners[&it.path].clone(), if typed { recode(from, to).in_variable(&it.path)? } else { Step::Keep }),
+            (origin.clone(), if typed { recoded().in_variable(&it.path)? } else { Step::Keep }),
         );
         tree.make_group(it.path.strip_suffix(&to.name).unwrap_or_default()).variables.push(variable);
     }
@@ -304,88 +333,4 @@ impl Source for WithNewAxis {
         let own = region.iter().enumerate().filter(|(axis, _)| self.axes.get(path) != Some(axis));
         self.inner.read(path, &own.map(|(_, range)| range.clone()).collect())
     }
-}
-
-/// The new records whose keys the target lacks.
-fn without_overlap(
-    new: &Arc<dyn Source>,
-    locked: &Locked<'_>,
-    growing: &[Growing<'_>],
-    options: &AppendOptions,
-) -> Result<Arc<dyn Source>> {
-    let (old, context) = (locked.dataset.source.as_ref(), locked.context);
-    let labels = || growing.iter().filter(|it| it.variable.dimensions.len() == 1);
-    let named = |name: &String| {
-        labels()
-            .find(|it| it.path == join_path(options.group(), name))
-            .ok_or_else(|| Error::unknown("key", name, labels().map(|it| it.path.as_str())))
-    };
-    let mut keys = options.key.iter().map(named).collect::<Result<Vec<_>>>()?;
-    if keys.is_empty() {
-        keys.extend(labels().find(|it| it.variable.is_coordinate()));
-    }
-    if keys.is_empty() {
-        return Ok(new.clone());
-    }
-    let read =
-        |source: &dyn Source| keys.iter().map(|key| read_all(source, &key.path, context)).collect::<Result<Vec<_>>>();
-    let (encoder, offered) = (Encoder::new(keys.iter().map(|key| &key.variable.data_type))?, read(new.as_ref())?);
-    let (stored, fresh) = (encoder.encode(&read(old)?)?, encoder.encode(&offered)?);
-    let describe = |record: usize| {
-        let each = keys.iter().zip(&offered).map(|(key, values)| {
-            let (encoding, value) = (cf::Encoding::of(key.variable), values.slice(record, 1));
-            let real = encoding
-                .decode(&value)
-                .and_then(|real| encoding.clock.map_or(Ok(real.clone()), |clock| clock.texts(&real)));
-            format!("{} = {}", key.variable.name, tabgrid_core::values::to_text(&real.unwrap_or(value), 0))
-        });
-        each.collect::<Vec<_>>().join(", ")
-    };
-    let mut places: HashMap<&[u8], Vec<u64>> = fresh.iter().map(|key| (key.data(), Vec::new())).collect();
-    stored
-        .iter()
-        .zip(0..)
-        .for_each(|(key, at)| places.get_mut(key.data()).into_iter().for_each(|places| places.push(at)));
-    let mut kept = Vec::new();
-    for (record, key) in fresh.iter().enumerate() {
-        match &places[key.data()][..] {
-            [] => kept.push(record as u64),
-            _ if options.on_overlap == Overlap::Error => return Err(already_there(&describe(record))),
-            places if is_stored(new.as_ref(), record as u64, old, places, growing, context)? => {}
-            _ => return Err(other_values(&describe(record))),
-        }
-    }
-    let falls = stored.num_rows() > 1 && stored.row(0) > stored.row(1);
-    let mut latest = stored.iter().next_back();
-    let turns = |record: &&u64| {
-        latest
-            .replace(fresh.row(**record as usize))
-            .is_some_and(|before| (before > fresh.row(**record as usize)) != falls)
-    };
-    if let Some(&record) = kept.iter().find(turns) {
-        note_backwards(&describe(record as usize), context);
-    }
-    window(new, &|dimension| {
-        Ok(if dimension.name == RECORDS { Axis::of(kept.clone()) } else { Axis::all(dimension.extent()) })
-    })
-}
-
-/// Whether the new `record` equals one of the target's at these `places`, in every variable.
-fn is_stored(
-    new: &dyn Source,
-    record: u64,
-    old: &dyn Source,
-    places: &[u64],
-    growing: &[Growing<'_>],
-    context: &Context,
-) -> Result<bool> {
-    let values = |source: &dyn Source, it: &Growing<'_>, at: u64| {
-        read_region(source, &it.path, &it.variable.region().with(it.axis, at..at + 1), context)
-    };
-    let equal_at = |place: u64| {
-        growing
-            .iter()
-            .try_fold(true, |same, it| Ok::<_, Error>(same && *values(new, it, record)? == *values(old, it, place)?))
-    };
-    places.iter().try_fold(false, |found, &place| Ok(found || equal_at(place)?))
 }

@@ -6,6 +6,7 @@
 mod grid;
 mod keys;
 mod overlap;
+mod records;
 mod shards;
 mod table;
 
@@ -96,9 +97,7 @@ pub fn append(query: &Query, target: &Target, options: &AppendOptions, context: 
         match locked.tree().group(options.group()) {
             _ if locked.holds.holds_only_tables() => table::append(query, &input, &locked, options),
             Ok(group) if group.by_rows && locked.holds.keeps_tables() => table::append(query, &input, &locked, options),
-            Ok(group) if !group.all_variables().is_empty() => {
-                grid::append(&input, query.dim.as_deref(), &locked, options)
-            }
+            Ok(group) if !group.all_variables().is_empty() => grid::append(query, &input, &locked, options),
             _ => {
                 let growing = growing(&input, query.dim.as_deref())?;
                 define_in(&locked, &below(&growing.source, options.group())?)?;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, new_null_array};
 use arrow::datatypes::DataType;
-use tabgrid_core::{Capabilities, Change, Context, Error, Group, Result, ResultExt, Source, Variable};
-use tabgrid_engine::{Dataset, Fitted, Query, Step, Target, View, common_type, count_rows, recode};
+use tabgrid_core::{Capabilities, Change, Context, Error, Group, Result, ResultExt, Source, Variable, join_path};
+use tabgrid_engine::{Dataset, Fitted, Query, Step, Target, View, common_type, count_rows, recode, with_range_index};
 
 use super::overlap::without_overlap;
 use super::{AppendOptions, Appended};
 use crate::edit::locked::Locked;
+use crate::edit::reparse::reparsed;
 use crate::edit::rewrite::Extended;
 
 pub(super) const UNNAMED_INDEX: &str = "__index_level_";
@@ -18,7 +19,12 @@ pub(super) const UNNAMED_INDEX: &str = "__index_level_";
 pub(super) fn append(query: &Query, input: &Dataset, locked: &Locked<'_>, options: &AppendOptions) -> Result<Appended> {
     let (context, holds) = (locked.context, &locked.holds);
     let group = table_path(locked, options.group())?;
-    let present = locked.tree().group(&group).ok().filter(|table| !table.variables.is_empty());
+    let open = |settled: bool| {
+        let source = if settled { locked.settled()?.source } else { locked.dataset.source.clone() };
+        if holds.typed { with_room_for(&source, &group, input.tree()) } else { Ok(source) }
+    };
+    let old = open(false)?;
+    let present = old.tree().group(&group).ok().filter(|table| !table.variables.is_empty());
     let mut pairs = input.tree().variables.iter().zip(present.iter().flat_map(|table| &table.variables));
     let same_dialect = input.format.is_some_and(|it| it.name == locked.format.name)
         && input.flavour == locked.dataset.flavour
@@ -27,27 +33,47 @@ pub(super) fn append(query: &Query, input: &Dataset, locked: &Locked<'_>, option
         Some(table) => {
             let new = conform(&reread(query, input, table, holds, context)?, table, holds, same_dialect, context)
                 .in_file(&input.name)?;
-            let old = |settled| Ok(if settled { locked.settled()?.source } else { locked.dataset.source.clone() });
-            without_overlap(&new, &old, &group, options, context)?
+            without_overlap(&new, &open, &group, options, context)?
         }
         None => (Fitted::new(&input.source, locked.format.name, holds, locked.target.lossy, context)?.source, 0),
     };
     let added = count_rows(new.as_ref(), "", &context.silent())?;
     if added > 0 {
         let row_bytes: u64 = new.tree().variables.iter().map(Variable::value_bytes).sum();
-        let one_group = holds.row_groups.then_some((context.memory / 4 / row_bytes.max(1)).max(1));
+        // The writer joins parts this small by itself, without holding them first.
+        let is_small = added * row_bytes < context.part_bytes().min(16 << 20) / 32;
+        let one_group = (holds.row_groups && !is_small).then_some((context.memory / 4 / row_bytes.max(1)).max(1));
         let layout = Target { row_group_rows: locked.target.row_group_rows.or(one_group), ..locked.target.clone() };
         let placed = crate::edit::define::below(&new, &group)?;
         let feed =
             |sink: &dyn tabgrid_core::Sink| layout.feed(placed.as_ref(), sink, holds, same_dialect, context).map(drop);
-        let rewritten = || extended(locked, &group, &new);
-        if present.is_some() {
+        let rewritten = || extended(locked, &open(true)?, &group, &new);
+        if present.is_some() && Arc::ptr_eq(&old, &locked.dataset.source) {
             locked.apply(&Change::AppendRows { group: group.clone() }, feed, rewritten)?;
         } else {
             locked.rewrite(rewritten()?)?;
         }
     }
     Ok(Appended { added, skipped, created: false })
+}
+
+/// The target with a column for its range index, and with the input's type for each column that has had no value
+/// yet. It is `source` itself unless it has to be rewritten so.
+fn with_room_for(source: &Arc<dyn Source>, group: &str, input: &Group) -> Result<Arc<dyn Source>> {
+    let source = with_range_index(source);
+    let first_type = |path: &str, column: &Variable| {
+        let is_untyped = column.data_type == DataType::Null && path == join_path(group, &column.name);
+        let given = is_untyped.then(|| input.find_variable(&column.name)).flatten()?;
+        Some(given.data_type.clone()).filter(|it| *it != DataType::Null)
+    };
+    if source.tree().all_variables().iter().all(|(path, column)| first_type(path, column).is_none()) {
+        return Ok(source);
+    }
+    View::map(&source, &mut |path, column| {
+        let Some(data_type) = first_type(path, column) else { return Ok(Step::Keep) };
+        column.retype(data_type.clone());
+        Ok(Step::convert(move |values| Ok(new_null_array(&data_type, values.len()))))
+    })
 }
 
 /// The group that is named, or else the only table.
@@ -76,9 +102,9 @@ fn root_name<'a>(locked: &'a Locked<'_>) -> Option<&'a str> {
 }
 
 /// The whole table with the new rows after it, in types that hold both.
-fn extended(locked: &Locked<'_>, group: &str, new: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+fn extended(locked: &Locked<'_>, old: &Arc<dyn Source>, group: &str, new: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
     let own_group = root_name(locked).filter(|_| !group.is_empty());
-    let old = crate::edit::define::below(&locked.settled()?.source, own_group.unwrap_or_default())?;
+    let old = crate::edit::define::below(old, own_group.unwrap_or_default())?;
     let mut tree = old.tree().clone();
     let table = tree.make_group(group);
     if table.variables.is_empty() {
@@ -119,21 +145,11 @@ pub(super) fn reread(
     holds: &Capabilities,
     context: &Context,
 ) -> Result<Arc<dyn Source>> {
-    let forced = input.tree().variables.iter().filter(|it| it.as_typed.is_some()).filter_map(|column| {
-        let wanted = tabgrid_core::values::plain_type(&table.find_variable(&column.name)?.data_type);
-        let matters = wanted.is_string() || (holds.typed && (wanted.is_decimal() || wanted.is_floating()));
-        let original = query.rename.iter().find(|(_, new)| *new == column.name).map_or(&column.name, |(old, _)| old);
-        let is_free = !query.types.iter().any(|(name, _)| name == original) && column.data_type != DataType::Null;
-        (matters && is_free && *wanted != column.data_type)
-            .then(|| (original.clone(), if wanted.is_string() { DataType::Utf8 } else { wanted.clone() }))
-    });
-    let forced: Vec<_> = forced.collect();
-    let input = if forced.is_empty() {
-        input.clone()
-    } else {
-        Query { types: [&query.types[..], &forced].concat(), ..query.clone() }.open(&context.silent())?
+    let wanted = |name: &str| {
+        let data_type = &table.find_variable(name)?.data_type;
+        (holds.typed || data_type.is_string()).then(|| data_type.clone())
     };
-    Ok(input.table(context)?.source)
+    Ok(reparsed(query, input, &wanted, context)?.table(context)?.source)
 }
 
 /// The new rows with the columns of `table`, in its order and, where it records types, in its types.
