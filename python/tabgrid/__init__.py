@@ -6,6 +6,7 @@ tree of variables. `tabgrid.xarray`, `tabgrid.dask` and `tabgrid.spark` need the
 
 from tabgrid._commands import (
     add,
+    advise,
     append,
     attr_get,
     attr_rm,
@@ -20,6 +21,7 @@ from tabgrid._commands import (
     join,
     map_pairs,
     map_parts,
+    plot,
     put,
     show,
     shrink,
@@ -32,10 +34,11 @@ from tabgrid._commands import (
 from tabgrid._dataset import Dataset, Part, open
 from tabgrid._native import __version__
 from tabgrid._variable import Variable
-from tabgrid._views import Preview
+from tabgrid._views import Chart, Preview
 from tabgrid.errors import DamagedError, Error, RefusedError, UsageError
 
 __all__ = [
+    "Chart",
     "DamagedError",
     "Dataset",
     "Error",
@@ -46,6 +49,7 @@ __all__ = [
     "Variable",
     "__version__",
     "add",
+    "advise",
     "append",
     "attr_get",
     "attr_rm",
@@ -61,6 +65,7 @@ __all__ = [
     "map_pairs",
     "map_parts",
     "open",
+    "plot",
     "put",
     "show",
     "shrink",

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack, cast, overload
 from tabgrid import _native, _values
 from tabgrid._dataset import Dataset, Input, held, resolved
 from tabgrid._flags import Copying, Indices, Names, Path, Reading, Shape, Writing, spelled
-from tabgrid._views import Preview, Previews
+from tabgrid._views import Chart, Preview, Previews
 
 Json = dict[str, Any]
 
@@ -195,6 +195,34 @@ def sql(query: str, out: Path | None = None, **flags: Any) -> Dataset | Written:
     if out is None:
         return held(_native.open_sql(query, spelled(flags)))
     return cast(Written, run("sql", flags, query=query, out=out))
+
+
+def advise(
+    data: Input,
+    /,
+    *,
+    access: Literal["rows", "columns", "maps", "series"] | None = None,
+    seconds: float | None = None,
+    report: Path | None = None,
+    overwrite: bool = False,
+    **flags: Unpack[Reading],
+) -> Json:
+    """Tries formats and layouts on a sample of the data, and recommends one. `report` names an HTML page to write."""
+    return cast(Json, run("advise", flags, input=data, access=access, seconds=seconds, out=report, overwrite=overwrite))
+
+
+def plot(
+    data: Input,
+    out: Path | None = None,
+    *,
+    kind: Literal["line", "histogram", "map"] | None = None,
+    x: str | None = None,
+    size: tuple[int, int] | None = None,
+    overwrite: bool = False,
+    **flags: Unpack[Reading],
+) -> Chart:
+    """Draws a chart, which shows in a terminal or a notebook. `out` names a `.png` or `.svg` file to write."""
+    return Chart(**run("plot", flags, input=data, out=out, kind=kind, x=x, pixels=size, overwrite=overwrite))
 
 
 def map_parts(

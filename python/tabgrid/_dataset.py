@@ -245,6 +245,10 @@ def frame_of(table: "pyarrow.Table", with_nulls: Collection[str]) -> "pandas.Dat
             masked = "boolean" if is_flag else str(column.type).replace("uint", "UInt").replace("int", "Int")
             if not pandas.api.types.is_extension_array_dtype(frame[name]):
                 frame[name] = pandas.api.types.pandas_dtype(masked).__from_arrow__(column)
+    for entry in (table.schema.pandas_metadata or {}).get("columns", []):
+        is_ordered = entry["pandas_type"] == "categorical" and entry["metadata"]["ordered"]
+        if is_ordered and isinstance(frame.dtypes.get(entry["name"]), pandas.CategoricalDtype):
+            frame[entry["name"]] = frame[entry["name"]].cat.as_ordered()
     # Where `DataFrame.to_parquet` keeps them.
     frame.attrs |= json.loads((table.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
     return frame

@@ -92,6 +92,7 @@ def variable(
 def of_xarray(data: Any) -> _native.Handle:
     """Encoded by the CF conventions, as xarray's own writers do it."""
     from xarray import DataArray, DataTree, conventions
+    from xarray.coding.strings import CharacterArrayCoder, EncodedStringCoder
 
     if isinstance(data, DataArray):
         data = data.to_dataset(name="data" if data.name is None else data.name)
@@ -105,6 +106,8 @@ def of_xarray(data: Any) -> _native.Handle:
         unlimited = dataset.encoding.get("unlimited_dims") or ()
         groups.append((group, attributes(attrs)))
         for name, it in encoded.items():
+            if "char_dim_name" in it.encoding:
+                it = CharacterArrayCoder().encode(EncodedStringCoder(allows_unicode=False).encode(it, name), name)
             fits = it.encoding.get("original_shape", it.shape) == it.shape
             chunks = it.encoding.get("chunksizes") or it.encoding.get("chunks") if fits else None
             variables.append(

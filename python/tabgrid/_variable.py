@@ -118,7 +118,9 @@ def unmasked(values: NDArray[Any]) -> NDArray[Any]:
 
 def split_key(items: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """Any NumPy key as what to read along each dimension, and the key that gives the result from that."""
-    parsed: list[Any] = [item if item is None or item is ... or isinstance(item, slice) else indices(item) for item in items]
+    parsed: list[Any] = [
+        item if item is None or item is ... or isinstance(item, slice) else indices(item) for item in items
+    ]
 
     def rank(item: Any) -> int:
         is_mask = isinstance(item, np.ndarray) and item.dtype == bool

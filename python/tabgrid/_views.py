@@ -101,3 +101,16 @@ class Previews(list[Preview]):
 
     def _repr_html_(self) -> str:
         return "".join(preview._repr_html_() for preview in self)
+
+
+@dataclass
+class Chart:
+    kind: str
+    text: str
+    svg: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_svg_(self) -> str:
+        return self.svg

@@ -7,6 +7,8 @@ import contextlib
 import os
 import pathlib
 import uuid
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -17,13 +19,15 @@ from tabgrid import _commands, _native
 from tabgrid._dataset import Dataset, Input, Part, frame_of, open
 from tabgrid._flags import Copying, Path, Reading, Running, Writing, spelled, text
 from tabgrid._source import Source, remembered
-from tabgrid.errors import UsageError
+from tabgrid.errors import Error, UsageError
 
 if TYPE_CHECKING:
     import dask.array
     import dask.dataframe
     import pandas
 
+Task = Callable[[pathlib.Path], None]
+"""Writes at the new path that it is given, and then renames into the output, so that a kill leaves nothing there."""
 WRITING = Writing.__annotations__.keys() - Running.__annotations__.keys()
 
 
@@ -88,15 +92,32 @@ def convert(data: Input, out: Path, *, size: str | int = "128MB", **flags: Unpac
     staging = _native.Staging(dataset._source.root.handle, path, writing.pop("overwrite", False))
     with contextlib.closing(staging):
         tasks = (_zarr_tasks if to == "zarr" else _parquet_tasks)(dataset, staging.path, text(size), writing)
-        compute(*tasks)
+        attempt = delayed(_attempt, name="tabgrid-convert", pure=False)
+        for error in compute(*(attempt(task, staging.path.parent) for task in tasks)):
+            if error:
+                raise error
         staging.commit()
     return len(tasks)
 
 
-def _zarr_tasks(dataset: Dataset, store: pathlib.Path, size: str, writing: dict[str, Any]) -> list[Any]:
+def _attempt(task: Task, scratch: pathlib.Path) -> Exception | None:
+    """Returns its error, and has later tasks do nothing. Raising would leave others writing during the clean-up."""
+    if not scratch.is_dir():
+        return FileNotFoundError(f"a worker does not see {scratch}\nhelp: write to a file system that all share")
+    failed = scratch / ".failed"
+    try:
+        if not failed.exists():
+            task(scratch / f".attempt-{uuid.uuid4().hex}")
+    except (Error, OSError) as error:
+        with contextlib.suppress(OSError):
+            failed.touch()
+        return error
+    return None
+
+
+def _zarr_tasks(dataset: Dataset, store: pathlib.Path, size: str, writing: dict[str, Any]) -> list[Task]:
     copy = _StoreCopy(dataset._source, spelled(writing), store)
-    blocks = copy.open().define(store, size)
-    return [delayed(copy.write, name="tabgrid-convert", pure=False)(path, bounds) for path, bounds in blocks]
+    return [partial(copy.write, path, bounds) for path, bounds in copy.open().define(store, size)]
 
 
 class _StoreCopy:
@@ -106,23 +127,19 @@ class _StoreCopy:
     def open(self) -> _native.StoreCopy:
         return _native.StoreCopy(self.source.handle, self.flags)
 
-    def write(self, path: str, bounds: list[tuple[int, int]]) -> None:
-        attempt = self.store.with_name(f"attempt-{uuid.uuid4().hex}")
+    def write(self, path: str, bounds: list[tuple[int, int]], attempt: pathlib.Path) -> None:
         remembered(self.token, self.open).write(self.store, attempt, path, bounds)
 
 
-def _parquet_tasks(dataset: Dataset, folder: pathlib.Path, size: str, writing: dict[str, Any]) -> list[Any]:
+def _parquet_tasks(dataset: Dataset, folder: pathlib.Path, size: str, writing: dict[str, Any]) -> list[Task]:
     parts = dataset.parts(size)
     folder.mkdir()
     if not parts:
         _commands.write(dataset.table(), folder / "part-00000.parquet", **writing)
     digits = max(5, len(str(len(parts))))
-    task = delayed(_write_part, name="tabgrid-convert", pure=False)
-    return [task(part, folder / f"part-{part.index:0{digits}}.parquet", writing) for part in parts]
+    return [partial(_write_part, part, folder / f"part-{part.index:0{digits}}.parquet", writing) for part in parts]
 
 
-def _write_part(part: Part, path: pathlib.Path, writing: dict[str, Any]) -> None:
-    # Written outside the folder, so that a killed attempt leaves nothing in it.
-    attempt = path.parent.with_name(f"attempt-{uuid.uuid4().hex}")
+def _write_part(part: Part, path: pathlib.Path, writing: dict[str, Any], attempt: pathlib.Path) -> None:
     _commands.write(part.read(), attempt, **writing)
     attempt.replace(path)

@@ -40,7 +40,7 @@ STAND_INS = {
 
 
 def register(spark: SparkSession) -> None:
-    """Adds the format `tabgrid` to a session, and turns on the pushing down of filters to Python sources."""
+    """Adds the format `tabgrid` to a session, and lets Python sources that ask for filters have them."""
     spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
     spark.dataSource.register(Source)
 
@@ -48,7 +48,7 @@ def register(spark: SparkSession) -> None:
 def opened(options: Mapping[str, str]) -> Dataset:
     given = {f"{name}_" if name in ("from", "with") else name: value for name, value in options.items()}
     paths = json.loads(given.pop("paths", "[]")) + ([given.pop("path")] if "path" in given else [])
-    given.pop("size", None)
+    given = {name: value for name, value in given.items() if name not in ("size", "pushdown")}
     flags: Any = {name: json.loads(value) if name in AS_JSON else value for name, value in given.items()}
     return open(paths, **flags)
 
@@ -65,7 +65,7 @@ def held_as(kind: pa.DataType) -> pa.DataType:
 
 
 class Source(datasource.DataSource):
-    """Its options are the reading flags, and `size`: the decoded size of a partition."""
+    """Its options are the reading flags, `size` (the decoded size of a partition) and `pushdown`."""
 
     @classmethod
     def name(cls) -> str:
@@ -76,7 +76,8 @@ class Source(datasource.DataSource):
         return StructType([StructField(it.name, from_arrow_type(held_as(it.type), True)) for it in fields])
 
     def reader(self, schema: StructType) -> "Reader":
-        return Reader(dict(self.options), schema)
+        pushes_down = json.loads(self.options.get("pushdown", "false").lower())
+        return (FilteringReader if pushes_down else Reader)(dict(self.options), schema)
 
 
 class Reader(datasource.DataSourceReader):
@@ -88,6 +89,29 @@ class Reader(datasource.DataSourceReader):
         self.stored = pa.schema(self.table)
         self.wanted = to_arrow_schema(schema, timezone="UTC")
         self.conditions: list[str] = []
+
+    def partitions(self) -> list[datasource.InputPartition]:
+        if missing := [name for name in self.wanted.names if name not in self.stored.names]:
+            raise UsageError(f"{self.table.name} has no column `{missing[0]}`")
+        flags: Any = {"vars": self.wanted.names, "where": " AND ".join(self.conditions) or None}
+        parts = self.table.select(**flags).parts(self.size)
+        return [datasource.InputPartition(part) for part in parts] or [datasource.InputPartition(None)]
+
+    def read(self, partition: datasource.InputPartition) -> Iterator[pa.RecordBatch]:
+        if partition.value is None:
+            return
+        for batch in pa.RecordBatchReader.from_stream(partition.value.read()):
+            yield pa.record_batch([self.column(batch[it.name], it.type) for it in self.wanted], schema=self.wanted)
+
+    def column(self, values: pa.Array, kind: pa.DataType) -> pa.Array:
+        # The cast raises where a value would change, as one with nanoseconds would.
+        values = values.cast(kind)
+        return pc.if_else(pc.is_nan(values), None, values) if self.is_grid and pa.types.is_floating(kind) else values
+
+
+class FilteringReader(Reader):
+    """Only for a frame that is queried once: Spark keeps one plan per `load`, and uses the last filtered one for
+    every scan of that frame, with or without the filter."""
 
     def pushFilters(self, filters: list[datasource.Filter]) -> Iterable[datasource.Filter]:
         """They only spare reading. Spark applies all of them again, by its own rules."""
@@ -109,24 +133,6 @@ class Reader(datasource.DataSourceReader):
             return None
         column = '"' + name.replace('"', '""') + '"'
         return f"{column} {operator or 'IN'} ({', '.join(map(str, values))})"
-
-    def partitions(self) -> list[datasource.InputPartition]:
-        if missing := [name for name in self.wanted.names if name not in self.stored.names]:
-            raise UsageError(f"{self.table.name} has no column `{missing[0]}`")
-        flags: Any = {"vars": self.wanted.names, "where": " AND ".join(self.conditions) or None}
-        parts = self.table.select(**flags).parts(self.size)
-        return [datasource.InputPartition(part) for part in parts] or [datasource.InputPartition(None)]
-
-    def read(self, partition: datasource.InputPartition) -> Iterator[pa.RecordBatch]:
-        if partition.value is None:
-            return
-        for batch in pa.RecordBatchReader.from_stream(partition.value.read()):
-            yield pa.record_batch([self.column(batch[it.name], it.type) for it in self.wanted], schema=self.wanted)
-
-    def column(self, values: pa.Array, kind: pa.DataType) -> pa.Array:
-        # The cast raises where a value would change, as one with nanoseconds would.
-        values = values.cast(kind)
-        return pc.if_else(pc.is_nan(values), None, values) if self.is_grid and pa.types.is_floating(kind) else values
 
 
 def spark_type(kind: pa.DataType) -> pa.DataType:

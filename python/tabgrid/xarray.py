@@ -23,6 +23,19 @@ DECODING = (
     "use_cftime",
     "decode_timedelta",
 )
+STRAY_BYTES = {0x10FF00 + byte: 0xDC00 + byte for byte in range(0x80, 0x100)}
+"""From tabgrid's escapes for bytes that are not UTF-8 to Python's."""
+
+
+def stored_bytes(text: str) -> bytes:
+    return text.translate(STRAY_BYTES).encode(errors="surrogateescape")
+
+
+def as_decoded(value: Any) -> Any:
+    """An attribute as xarray's other engines give it, with U+FFFD for bytes that are not UTF-8."""
+    if isinstance(value, list):
+        return list(map(as_decoded, value))
+    return stored_bytes(value).decode(errors="replace") if isinstance(value, str) else value
 
 
 class LazyArray(BackendArray):
@@ -56,13 +69,13 @@ class Store(AbstractDataStore):
         self.group = group
 
     def get_attrs(self) -> dict[str, Any]:
-        return self.group.attrs
+        return {name: as_decoded(value) for name, value in self.group.attrs.items()}
 
     def get_variables(self) -> dict[str, xarray.Variable]:
         return {name: self.variable(variable) for name, variable in self.group.variables.items()}
 
     def variable(self, variable: Variable) -> xarray.Variable:
-        array, attrs = LazyArray(variable), variable.attrs
+        array, attrs = LazyArray(variable), {name: as_decoded(value) for name, value in variable.attrs.items()}
         encoding: dict[str, Any] = {"source": self.group.name, "original_shape": array.shape}
         if array.dtype.kind not in "OMm":
             encoding["dtype"] = array.dtype
@@ -74,7 +87,7 @@ class Store(AbstractDataStore):
             encoding["chunksizes"] = variable.chunks
             encoding["preferred_chunks"] = dict(zip(variable.dims, variable.chunks, strict=True))
         if array.dtype.kind == "S" and isinstance(attrs.get("_FillValue"), str):
-            attrs["_FillValue"] = np.bytes_(attrs["_FillValue"].encode())
+            attrs["_FillValue"] = np.bytes_(stored_bytes(variable.attrs["_FillValue"]))
         if "least_significant_digit" in attrs:
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
         return xarray.Variable(variable.dims, indexing.LazilyIndexedArray(array), attrs, encoding)

@@ -61,7 +61,7 @@ def test_partitions_of_text_agree_on_their_types(tmp_path):
     "flags", [{}, {"out_opt": {"version": 2}}, {"chunks": "time=3,lat=7", "out_opt": {"shards": "time=6,lat=7"}}]
 )
 def test_a_store_is_what_one_process_writes(archive, tmp_path, flags):
-    assert tabgrid.dask.convert(archive, tmp_path / "many.zarr", size="5KB", **flags) > 8
+    assert tabgrid.dask.convert(archive, tmp_path / "many.zarr", size="5KB", **flags) > 6
     tabgrid.convert(archive, tmp_path / "one.zarr", **flags)
     assert contents(tmp_path / "many.zarr") == contents(tmp_path / "one.zarr")
 

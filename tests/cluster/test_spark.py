@@ -45,9 +45,10 @@ def test_filters_and_columns_spare_reading(spark, archive, tmp_path):
     tabgrid.convert(archive, store)
     expected = tabgrid.open(store, where="time >= '2020-01-19' AND lat > 1.5 AND lon IN (3, 4)").to_arrow()
     (store / "t/c/0/0/0").write_bytes(b"junk")
-    reader = spark.read.format("tabgrid").option("size", "2KB")
-    late = reader.load(str(store)).where("time >= TIMESTAMP_NTZ '2020-01-19' AND lat > 1.5F AND lon IN (3, 4)")
+    pushed = spark.read.format("tabgrid").option("pushdown", True).load(str(store))
+    late = pushed.where("time >= TIMESTAMP_NTZ '2020-01-19' AND lat > 1.5F AND lon IN (3, 4)")
     assert rows(late.toArrow()) == rows(expected) != []
+    assert spark.read.format("tabgrid").option("where", "time >= '2020-01-19'").load(str(store)).count() == 1200
     assert spark.read.format("tabgrid").schema("lat float").load(str(store)).count() == 12_000
 
 
@@ -55,17 +56,20 @@ def test_pushed_filters_keep_sparks_meanings(spark, tmp_path):
     path = str(tmp_path / "a.parquet")
     columns = {'o"dd': ["it's", "b", None], "x": [1.0, np.nan, 3.0], "big": pa.array([2**64 - 1, 1, 2], pa.uint64())}
     tabgrid.write(pa.table(columns), path)
-    frame = spark.read.format("tabgrid").load([path, path])
-    assert frame.where(frame['o"dd'] == "it's").select("big").collect() == [(2**64 - 1,)] * 2
-    assert frame.count() == 6
-    assert frame.where("x > 2").count() == 4
-    assert frame.where("x < -5").count() == 0
-    assert frame.count() == 6
+    pushed = spark.read.format("tabgrid").option("pushdown", True)
+    assert pushed.load([path, path]).where("""`o"dd` = "it's" """).select("big").collect() == [(2**64 - 1,)] * 2
+    assert pushed.load(path).where("x > 2").count() == 2
+    assert pushed.load(path).where("x < -5").count() == 0
+
+
+def test_one_querys_filter_does_not_reach_the_next(spark, archive):
+    frame = spark.read.format("tabgrid").load(archive)
+    assert (frame.where("lon = 3").count(), frame.count()) == (400, 12_000)
 
 
 def test_a_filter_becomes_a_condition(archive):
     options = {"path": archive}
-    reader = tabgrid.spark.Reader(options, tabgrid.spark.Source(options).schema())
+    reader = tabgrid.spark.FilteringReader(options, tabgrid.spark.Source(options).schema())
     filters = [datasource.LessThan(("time",), datetime.datetime(2020, 1, 2)), datasource.IsNull(("t",))]
     assert list(reader.pushFilters(filters)) == filters
     assert sum(part.value.read().to_arrow().num_rows for part in reader.partitions()) == 600

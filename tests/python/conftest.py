@@ -13,6 +13,7 @@ def weather():
     """A NetCDF-4 file with times, a packed variable with a gap, text and a group."""
     with netCDF4.Dataset("weather.nc", "w") as file:
         file.title = "<b>weather</b>"
+        file.place = b"Li\xe8ge"
         for name, size in [("time", None), ("lat", 5), ("lon", 7), ("letter", 3)]:
             file.createDimension(name, size)
         time = file.createVariable("time", "i4", ["time"])

@@ -62,7 +62,7 @@ def test_editing():
     tabgrid.create("a.nc", vars="t", shape={"time": 0, "x": 3}, dtype=np.float32, fill=np.nan)
     assert tabgrid.put([1, 2, 3], "a.nc", vars="t", slice=(1, slice(None))) == (range(1, 2), range(3))
     assert tabgrid.add({"grid": np.eye(2)}, "a.nc", into="more") == ["more/grid"]
-    tabgrid.attr_set("a.nc", "scale", np.float32(0.1), vars="t")
+    tabgrid.attr_set("a.nc", "step", np.float32(0.1), vars="t")
     tabgrid.attr_set("a.nc", "version", "12")
     tabgrid.attr_set("a.nc", "levels", [1, 2], type="int8")
     tabgrid.attr_set("a.nc", "draft", 1)
@@ -70,7 +70,7 @@ def test_editing():
     assert tabgrid.attr_get("a.nc") == {"version": "12", "levels": [1, 2]}
     with netCDF4.Dataset("a.nc") as file:
         assert file["t"][:].tolist() == [[None] * 3, [1, 2, 3]]
-        assert (file["t"].scale.dtype, file.levels.dtype) == ("f4", "i1")
+        assert (file["t"].step.dtype, file.levels.dtype) == ("f4", "i1")
 
 
 def test_large_tables(visits):
@@ -83,6 +83,13 @@ def test_large_tables(visits):
     assert "int8" in str(tabgrid.shrink(visits))
     assert tabgrid.sql("SELECT sum(amount) AS total FROM 'shards'")["total"][:].tolist() == [5.25]
     assert tabgrid.sql("SELECT DISTINCT zip FROM 'visits.csv'", "zips.parquet")["rows"] == 2
+
+
+def test_advice_and_charts(weather, visits):
+    assert tabgrid.advise(visits, access="columns", seconds=0.1, report="advice.html")["candidates"]
+    assert "<html" in Path("advice.html").read_text()
+    chart = tabgrid.plot(weather, "map.png", vars="temp", slice={"time": 0}, size=(400, 300))
+    assert (chart.kind, "<svg" in chart._repr_svg_(), Path("map.png").read_bytes()[1:4]) == ("map", True, b"PNG")
 
 
 def test_errors_are_exceptions(weather, visits):

@@ -59,7 +59,10 @@ def test_a_dataset_is_written_and_appended(name, engine):
     tabgrid.append(sample(2).chunk(time=3), name, dim="time")
     whole = xr.concat([sample(1), sample(2)], "time")
     for reader in (engine, "tabgrid"):
-        assert_identical(xr.open_dataset(name, engine=reader), whole)
+        back = xr.open_dataset(name, engine=reader)
+        # In Zarr, it records that `version` is an int16.
+        back.attrs.pop("tabgrid", None)
+        assert_identical(back, whole)
 
 
 def test_what_it_opens_xarray_can_write(weather):

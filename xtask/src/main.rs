@@ -19,7 +19,7 @@ const TASKS: &[(&str, &str, Task)] = &[
     ("services", "test against real servers and programs, which it installs with micromamba", tasks::services),
     ("cluster", "test the Python package on Dask's workers and on Spark, which needs Java 17", python::cluster),
     ("conformance", "convert between every pair of formats, and print the matrix", tasks::conformance),
-    ("bench", "time every format; `bench peers`, `bench append` or `bench scaling` run those scripts", tasks::bench),
+    ("bench", "time every format; `bench NAME` runs the script benches/NAME.py", tasks::bench),
 ];
 
 fn main() -> ExitCode {

@@ -76,5 +76,8 @@ pub fn bench(arguments: &[String]) -> Result {
     };
     let bin = python_with(&[TEST_PACKAGES, "benches/requirements.txt"])?;
     build(&[])?;
+    if script == "benches/bindings.py" {
+        python::develop(&bin)?;
+    }
     run(python_tool(&bin, "python", &[])?.arg(script).arg(built("release/tabgrid")?).args(&arguments[1..]))
 }

@@ -1,5 +1,7 @@
 //! Each command: its arguments, one library call, and its result as JSON.
 
+use std::time::Duration;
+
 use arrow::array::RecordBatch;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -7,8 +9,8 @@ use serde_json::{Value, json};
 use tabgrid::core::values::{parse_type, to_json};
 use tabgrid::core::{join_path, parse_size};
 use tabgrid::{
-    AppendOptions, Context, DedupOptions, Destination, End, Error, Group, How, JoinOptions, Keep, NewVariable, Owner,
-    Pairs, PartSize, Query, Result, SortKey, SplitBy, Target, Tolerance, Written,
+    AdviseOptions, AppendOptions, Context, DedupOptions, Destination, End, Error, Group, How, JoinOptions, Keep,
+    NewVariable, Owner, Pairs, PartSize, PlotOptions, Query, Result, SortKey, SplitBy, Target, Tolerance, Written,
 };
 
 use crate::flags::Flags;
@@ -46,6 +48,8 @@ pub fn run<'py>(command: &str, flags: &Bound<'py, PyDict>) -> PyResult<Bound<'py
         "split" => split,
         "shrink" => shrink,
         "sql" => sql,
+        "advise" => advise,
+        "plot" => plot,
         "map_parts" => map_parts,
         "map_pairs" => map_pairs,
         _ => return Err(raised(Error::usage(format!("no command is named `{command}`")))),
@@ -229,6 +233,37 @@ fn sql(flags: &mut Flags<'_>) -> PyResult<Job> {
     let (text, reading) = (flags.required::<String>("query")?, flags.reading(Query::default())?);
     let target = flags.target()?;
     job(move |context| Ok(written(&tabgrid::sql(&text, &reading, &target, context)?)))
+}
+
+fn advise(flags: &mut Flags<'_>) -> PyResult<Job> {
+    let seconds = flags.optional("seconds")?.map(Duration::try_from_secs_f64).transpose();
+    let time = seconds.map_err(|error| raised(Error::usage(format!("`seconds`: {error}"))))?;
+    let options = AdviseOptions {
+        access: flags.parsed("access", str::parse)?,
+        time: time.unwrap_or(AdviseOptions::default().time),
+    };
+    let (query, report, overwrite) = (flags.query()?, flags.optional::<String>("out")?, flags.or_default("overwrite")?);
+    job(move |context| {
+        let advise = || tabgrid::advise(&query, &options, context);
+        Ok(report.map_or_else(advise, |path| tabgrid::write_report(&path, overwrite, context, advise))?.to_json())
+    })
+}
+
+fn plot(flags: &mut Flags<'_>) -> PyResult<Job> {
+    const COLUMNS: usize = 80;
+    const ROWS: usize = 20;
+    let query = flags.query()?;
+    let options = PlotOptions {
+        kind: flags.parsed("kind", str::parse)?,
+        x: flags.optional("x")?,
+        out: flags.optional("out")?,
+        overwrite: flags.or_default("overwrite")?,
+        size: flags.optional("pixels")?.unwrap_or(PlotOptions::default().size),
+    };
+    job(move |context| {
+        let chart = tabgrid::plot(&query, &options, context)?;
+        Ok(json!({"kind": chart.kind().name(), "text": chart.to_text(COLUMNS, ROWS, false), "svg": chart.to_svg()?}))
+    })
 }
 
 /// A Python function from the handles of tables to the handle of a table.

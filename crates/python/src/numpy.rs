@@ -78,7 +78,8 @@ fn stored_type_of(dtype: &Object<'_>) -> PyResult<StoredType> {
         return Ok(StoredType::Array { shape, element: Box::new(stored_type_of(&element)?) });
     }
     let Some(names) = dtype.getattr("names")?.extract::<Option<Vec<String>>>()? else {
-        return StoredType::from_numpy(&dtype.getattr("str")?.extract::<String>()?).map_err(raised);
+        let spelled: String = dtype.getattr("str")?.extract()?;
+        return if spelled == "|S1" { Ok(StoredType::Char) } else { StoredType::from_numpy(&spelled).map_err(raised) };
     };
     let member = |name: String| {
         let field = dtype.getattr("fields")?.get_item(&name)?;
