@@ -70,3 +70,12 @@ def test_a_late_type_restarts_the_query(tabgrid):
 
 def test_only_queries_run(ask, tabgrid):
     assert "only a query" in tabgrid.refuses("""sql "CREATE TABLE x AS SELECT 1" """)
+
+
+def test_repeated_text_is_grouped_right_across_row_groups_and_plain_pages(tabgrid):
+    words = [None if row % 7 == 0 else f"w{row * row % 5 if row < 90_000 else row % 300}" for row in range(100_000)]
+    table = pa.table({"word": words})
+    pq.write_table(table, "t.parquet", row_group_size=40_000, dictionary_pagesize_limit=500, write_batch_size=100)
+    tabgrid("""sql "SELECT word, count(*) AS n FROM 't.parquet' GROUP BY word ORDER BY word" --out out.parquet""")
+    expected = table.group_by("word").aggregate([([], "count_all")]).rename_columns(["word", "n"]).sort_by("word")
+    assert pq.read_table("out.parquet") == expected

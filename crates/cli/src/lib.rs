@@ -52,7 +52,7 @@ pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) 
         Ok(arguments) => arguments,
         Err(message) => {
             // With a closed pipe there is nobody to tell.
-            let _ = message.print();
+            let _ = message.print().and_then(|()| io::stdout().flush());
             return if message.use_stderr() { 2 } else { 0 };
         }
     };
@@ -64,9 +64,8 @@ pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) 
     let _trimming = trim::watch(&context, trim);
     let outcome = tabgrid::core::pipeline::guard(|| {
         signals::catch(&context)?;
-        let status = arguments.command.run(&context)?;
-        io::stdout().flush()?;
-        Ok(status)
+        let (status, flushed) = (arguments.command.run(&context), io::stdout().flush());
+        status.and_then(|status| Ok(flushed.map(|()| status)?))
     });
     match outcome {
         Ok(status) => status as u8,

@@ -1,6 +1,7 @@
 #[global_allocator]
 static ALLOCATOR: tabgrid_cli::Allocator = tabgrid_cli::Allocator;
 
-fn main() -> std::process::ExitCode {
-    tabgrid_cli::run(std::env::args_os()).into()
+fn main() {
+    // Everything is flushed and closed by now; the libraries' exit handlers would only free memory.
+    signal_hook::low_level::exit(tabgrid_cli::run(std::env::args_os()).into())
 }

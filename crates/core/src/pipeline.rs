@@ -19,7 +19,7 @@ use crate::{Context, Error, Result};
 const STACK_BYTES: usize = 16 << 20;
 
 /// Runs `work` on every task and gives the results to `commit` in the order of the tasks.
-pub fn run<T, U: Send>(
+pub fn run<T: Send, U: Send>(
     context: &Context,
     tasks: impl Iterator<Item = Result<T>> + Send,
     work: impl Fn(T) -> Result<U> + Sync,
@@ -29,7 +29,7 @@ pub fn run<T, U: Send>(
 }
 
 /// Runs `work` on every item and returns the results in order.
-pub fn map<T, U: Send>(
+pub fn map<T: Send, U: Send>(
     context: &Context,
     items: impl IntoIterator<Item = T, IntoIter: Send>,
     work: impl Fn(T) -> Result<U> + Sync,
@@ -43,13 +43,21 @@ pub fn map<T, U: Send>(
 }
 
 /// As [`run`], but `commit` may end the run early.
-pub fn run_until<T, U: Send>(
+pub fn run_until<T: Send, U: Send>(
     context: &Context,
     tasks: impl Iterator<Item = Result<T>> + Send,
     work: impl Fn(T) -> Result<U> + Sync,
     commit: impl FnMut(U) -> Result<ControlFlow<()>> + Send,
 ) -> Result<()> {
-    let workers = tasks.size_hint().1.map_or(context.threads, |most| context.threads.min(most));
+    // Starting a thread costs more than a small job does, so none is started for a lone task.
+    let mut tasks = tasks.fuse();
+    let mut first = Vec::new();
+    while first.len() < context.threads.min(2) && first.last().is_none_or(Result::is_ok) {
+        let Some(task) = guard(|| tasks.next().transpose()).transpose() else { break };
+        first.push(task);
+    }
+    let most = if first.len() < 2 { Some(1) } else { tasks.size_hint().1.map(|rest| rest.saturating_add(2)) };
+    let workers = most.map_or(context.threads, |most| context.threads.min(most));
     let queue = Queue {
         state: Mutex::new(State {
             ready: BTreeMap::new(),
@@ -61,7 +69,7 @@ pub fn run_until<T, U: Send>(
         room: Condvar::new(),
         commit: Mutex::new(commit),
     };
-    let tasks = Mutex::new((tasks.fuse(), 0usize, false));
+    let tasks = Mutex::new((first.into_iter().chain(tasks), 0usize, false));
     let worker = || {
         while queue.admit(context.window()) {
             let mut source = tasks.lock();
@@ -163,7 +171,7 @@ impl<T: Send + 'static> Stream<T> {
     }
 
     /// [`run`] as an iterator, for consumers that pull.
-    pub fn map<S>(
+    pub fn map<S: Send>(
         context: &Context,
         tasks: impl Iterator<Item = Result<S>> + Send + 'static,
         work: impl Fn(S) -> Result<T> + Send + Sync + 'static,

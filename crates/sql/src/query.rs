@@ -10,7 +10,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
 use tabgrid_core::pipeline::Stream;
-use tabgrid_core::values::cast_exact;
+use tabgrid_core::values::{cast_exact, parse_type, plain_type};
 use tabgrid_core::{Context, Error, Group, Part, Parts, Result, Scan, Source, Variable, batch_of};
 use tabgrid_engine::{Dataset, Query, Target, Written, with_settled_types};
 use tabgrid_storage::TempDir;
@@ -40,13 +40,14 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
     }
     let (references, mut files) = (state.resolve_table_references(&statement).map_err(ours)?, Vec::new());
     let paths: Vec<String> = references.iter().map(|it| it.table().to_owned()).collect();
+    let keys = grouped_by(&statement);
     let scanning = Context { memory: context.memory / 2 / references.len().max(1) as u64, ..context.clone() };
     for reference in references.into_iter().filter(|it| !state.table_functions().contains_key(it.table())) {
         if reference.schema().is_some() {
             return Err(Error::usage(format!("`{reference}` is not a table"))
                 .help(format!("put a path in quotes: FROM '{reference}'")));
         }
-        let table = open_table(reference.table(), text, reading, settled, &scanning)?;
+        let table = open_table(reference.table(), text, &keys, reading, settled, &scanning)?;
         files.extend(table.files);
         let table = Table { source: table.source, context: scanning.clone(), in_order: in_order.clone() };
         session.register_table(reference, Arc::new(table)).map_err(ours)?;
@@ -59,7 +60,11 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
     let names = tabgrid_core::unique_names(plan.schema().fields().iter().map(|field| as_written(field.name(), &paths)));
     let types = plan.schema().fields().iter().map(|field| field.data_type());
     let plain = |it: &datafusion::arrow::datatypes::DataType| {
-        if it.is_string() { datafusion::arrow::datatypes::DataType::Utf8 } else { it.clone() }
+        if it.is_string() || (!keys.is_empty() && plain_type(it).is_string()) {
+            datafusion::arrow::datatypes::DataType::Utf8
+        } else {
+            it.clone()
+        }
     };
     let tree =
         Group::table(names.into_iter().zip(types).map(|(name, it)| Variable::column(name, plain(it))).collect(), None);
@@ -81,10 +86,45 @@ fn as_written(name: &str, paths: &[String]) -> String {
     name
 }
 
+/// The columns that a query over one table groups by.
+fn grouped_by(statement: &Statement) -> Vec<String> {
+    let Statement::Statement(statement) = statement else { return Vec::new() };
+    let ast::Statement::Query(query) = statement.as_ref() else { return Vec::new() };
+    let select = query.body.as_select().filter(|it| matches!(&it.from[..], [only] if only.joins.is_empty()));
+    let Some(ast::GroupByExpr::Expressions(keys, _)) = select.map(|it| &it.group_by) else { return Vec::new() };
+    keys.iter()
+        .filter_map(|key| if let ast::Expr::Identifier(name) = key { Some(name.value.clone()) } else { None })
+        .collect()
+}
+
 /// The table at `path`. Where a grid's variables do not make one table, those that the query names may.
-fn open_table(path: &str, text: &str, reading: &Query, settled: bool, context: &Context) -> Result<Dataset> {
+fn open_table(
+    path: &str,
+    text: &str,
+    keys: &[String],
+    reading: &Query,
+    settled: bool,
+    context: &Context,
+) -> Result<Dataset> {
     let query = Query { inputs: vec![path.into()], source: None, ..reading.decoding() };
-    let dataset = query.open_as(settled, context)?;
+    let mut dataset = query.open_as(settled, context)?;
+    // Text that is stored in under a few bytes a row repeats, and is grouped faster by its dictionary's keys.
+    let repeats = |it: &&Variable| {
+        it.data_type.is_string()
+            && it
+                .layout
+                .stored_bytes
+                .zip(dataset.tree().rows())
+                .is_some_and(|(bytes, rows)| rows > 1 << 16 && bytes < 3 * rows)
+    };
+    let keyed = keys
+        .iter()
+        .filter(|_| dataset.tree().by_rows && query.rename.is_empty() && query.types.is_empty())
+        .filter_map(|name| dataset.tree().find_variable(name).filter(repeats));
+    let types = keyed.map(|it| Ok((it.name.clone(), parse_type("category")?))).collect::<Result<Vec<_>>>()?;
+    if !types.is_empty() {
+        dataset = Query { types, ..query }.open_as(settled, context)?;
+    }
     let words: Vec<&str> = text.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
     let all = dataset.tree().all_variables();
     let named =

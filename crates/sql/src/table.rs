@@ -22,8 +22,8 @@ use crate::errors::theirs;
 use crate::functions::without_nans;
 use crate::pruning::predicate;
 
-/// DataFusion's operators are tuned for batches of this size.
-const BATCH_ROWS: usize = 8192;
+/// Batches of this size stay in the cache through all of DataFusion's operators.
+const BATCH_ROWS: usize = 16_384;
 
 pub(crate) struct Table {
     pub source: Arc<dyn Source>,

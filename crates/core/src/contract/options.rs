@@ -60,6 +60,7 @@ pub struct ReadOptions {
     /// `--in-opt`, with only documented keys.
     pub options: Options,
     /// Columns that a text source must parse as this type instead of guessing. Names that it lacks are ignored.
+    /// Any other source may decode to these types where that saves work; the engine casts what it does not.
     pub types: Vec<(String, DataType)>,
     /// A text source must look at every row before it states its types.
     pub settle_types: bool,

@@ -65,6 +65,21 @@ impl Columns {
         Ok(Self { declared: Schema::new_with_metadata(fields, read.metadata), parquet, decoded, leaves })
     }
 
+    /// Decodes text columns that are wanted as categories straight into dictionaries.
+    pub fn keep_keys(&mut self, wanted: &[(String, DataType)]) {
+        let category = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+        let keyed = |field: &Arc<Field>| {
+            let is_wanted = wanted.iter().any(|(name, it)| name == field.name() && *it == category);
+            if is_wanted && field.data_type().is_string() {
+                Arc::new(Field::clone(field).with_data_type(category.clone()))
+            } else {
+                field.clone()
+            }
+        };
+        self.decoded = self.decoded.iter().map(keyed).collect();
+        self.declared.fields = self.declared.fields.iter().map(keyed).collect();
+    }
+
     /// The one column chunk of a column that is not nested.
     pub fn flat_leaf(&self, column: usize) -> Option<(usize, ColumnDescPtr)> {
         let leaf = self.leaves[column].start;

@@ -1,6 +1,7 @@
 //! Opens a file: its tree comes from the footer alone.
 
 mod flat;
+mod labels;
 pub mod library;
 mod numbers;
 pub mod pages;
@@ -111,7 +112,11 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let int96 = options.options.get("int96").map(unit).transpose()?;
     let blob = input.file()?.clone();
     let (footer, _) = Footer::read(&*blob)?;
-    let file = Arc::new(File::new(blob, &footer, int96)?);
+    let mut file = File::new(blob, &footer, int96)?;
+    if let Some(columns) = Arc::get_mut(&mut file.columns) {
+        columns.keep_keys(&options.types);
+    }
+    let file = Arc::new(file);
     Ok(Arc::new(Reader { tree: file.tree(&footer), file }))
 }
 

@@ -1,0 +1,72 @@
+//! Text that is wanted as a dictionary: the file's own labels and keys, with no text copied per row.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, new_empty_array};
+use arrow::buffer::NullBuffer;
+use arrow::compute::concat;
+use arrow::datatypes::{DataType, Int32Type};
+use tabgrid_core::{Bytes, Result};
+
+use super::flat::{Values, spread};
+use super::text::Texts;
+
+pub struct Labels {
+    /// Shared by every batch of the column chunk, so that consumers can tell that it has not changed.
+    dictionary: ArrayRef,
+    /// This batch's values from plain pages, whose keys follow those of the dictionary.
+    others: Texts<i32>,
+    other_count: usize,
+    keys: Vec<i32>,
+}
+
+impl Labels {
+    pub fn new() -> Self {
+        Self {
+            dictionary: new_empty_array(&DataType::Utf8),
+            others: Texts::new(true),
+            other_count: 0,
+            keys: Vec::new(),
+        }
+    }
+}
+
+impl Values for Labels {
+    fn set_dictionary(&mut self, plain: &[u8], count: usize) -> Result<usize> {
+        let mut labels = Texts::<i32>::new(true);
+        labels.push_plain(&mut Bytes::copy_from_slice(plain), count)?;
+        self.dictionary = labels.finish(None)?;
+        Ok(count)
+    }
+
+    fn begin(&mut self, rows: usize) {
+        self.others.begin(0);
+        (self.other_count, self.keys) = (0, Vec::with_capacity(rows + 1));
+    }
+
+    fn push_plain(&mut self, plain: &mut Bytes, count: usize) -> Result<()> {
+        self.others.push_plain(plain, count)?;
+        let first = self.dictionary.len() + self.other_count;
+        self.keys.extend((first..first + count).map(|key| key as i32));
+        self.other_count += count;
+        Ok(())
+    }
+
+    unsafe fn push_keys(&mut self, keys: &[u32]) -> Result<()> {
+        self.keys.extend(keys.iter().map(|key| *key as i32));
+        Ok(())
+    }
+
+    fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        let mut keys = std::mem::take(&mut self.keys);
+        if let Some(nulls) = &nulls {
+            keys.push(0);
+            spread(&std::mem::take(&mut keys), nulls.inner(), &mut keys);
+        }
+        let labels = match self.other_count {
+            0 => self.dictionary.clone(),
+            _ => concat(&[&self.dictionary, self.others.finish(None)?.as_string::<i32>()])?,
+        };
+        Ok(Arc::new(DictionaryArray::<Int32Type>::try_new(arrow::array::Int32Array::new(keys.into(), nulls), labels)?))
+    }
+}
