@@ -2,7 +2,7 @@
 
     cargo xtask bench peers --rows 4000000
 
-Peers are timed inside this process, after their imports; tabgrid pays for its own start. Each time is the best of three.
+Peers are timed inside this process, after their imports; tabgrid pays for its own start. The best of three counts.
 """
 
 import argparse

@@ -92,3 +92,10 @@ def test_an_empty_grid_does_not_upset_the_order_of_the_others(tabgrid):
     for name, times in {"a.nc": [3, 4], "b.nc": [], "c.nc": [1, 2]}.items():
         xr.Dataset(coords={"t": np.array(times, "i4")}).to_netcdf(name)
     assert tabgrid("convert '*.nc' - --to csv") == "t\n1\n2\n3\n4\n"
+
+
+def test_a_folders_readme_is_not_data(tabgrid):
+    Path("d").mkdir()
+    Path("d/1.csv").write_text("n\n1\n")
+    Path("d/README.md").write_text("Counts\nof things\n")
+    assert tabgrid("convert d - --to csv") == "n\n1\n"

@@ -79,3 +79,9 @@ def test_repeated_text_is_grouped_right_across_row_groups_and_plain_pages(tabgri
     tabgrid("""sql "SELECT word, count(*) AS n FROM 't.parquet' GROUP BY word ORDER BY word" --out out.parquet""")
     expected = table.group_by("word").aggregate([([], "count_all")]).rename_columns(["word", "n"]).sort_by("word")
     assert pq.read_table("out.parquet") == expected
+
+
+def test_picking_from_text_keeps_values_as_typed(tabgrid):
+    Path("t.csv").write_text("a,b\n1,3.10\n2,1e3\n3,0.50\n4,0.0\n")
+    assert tabgrid("""sql "SELECT b, a FROM 't.csv' WHERE b < 5 LIMIT 2" """) == "b,a\n3.10,1\n0.50,3\n"
+    assert tabgrid("""sql "SELECT a FROM 't.csv' WHERE b = (SELECT max(b) FROM 't.csv')" """) == "a\n2\n"

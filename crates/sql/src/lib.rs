@@ -9,6 +9,7 @@ mod functions;
 mod meanings;
 mod pruning;
 mod query;
+mod selection;
 mod session;
 mod table;
 

@@ -16,6 +16,7 @@ use tabgrid_engine::{Dataset, Query, Target, Written, with_settled_types};
 use tabgrid_storage::TempDir;
 
 use crate::errors::ours;
+use crate::selection::{as_selection, grouped_by};
 use crate::table::Table;
 use crate::{meanings, session::session};
 
@@ -38,7 +39,7 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
     if !matches!(&statement, Statement::Explain(_)) && !matches!(&statement, Statement::Statement(it) if is_query(it)) {
         return Err(not_a_query());
     }
-    let (references, mut files) = (state.resolve_table_references(&statement).map_err(ours)?, Vec::new());
+    let (references, mut tables) = (state.resolve_table_references(&statement).map_err(ours)?, Vec::new());
     let paths: Vec<String> = references.iter().map(|it| it.table().to_owned()).collect();
     let keys = grouped_by(&statement);
     let scanning = Context { memory: context.memory / 2 / references.len().max(1) as u64, ..context.clone() };
@@ -48,13 +49,17 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
                 .help(format!("put a path in quotes: FROM '{reference}'")));
         }
         let table = open_table(reference.table(), text, &keys, reading, settled, &scanning)?;
-        files.extend(table.files);
+        tables.push(table.clone());
         let table = Table { source: table.source, context: scanning.clone(), in_order: in_order.clone() };
         session.register_table(reference, Arc::new(table)).map_err(ours)?;
     }
-    let plan = futures::executor::block_on(session.state().statement_to_plan(statement)).map_err(ours)?;
+    let plan = futures::executor::block_on(session.state().statement_to_plan(statement.clone())).map_err(ours)?;
     let only_reads = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     only_reads.verify_plan(&plan).map_err(|_| not_a_query())?;
+    if let Some(selection) = tables.first().and_then(|table| as_selection(&statement, &plan, table, context)) {
+        return Ok(selection);
+    }
+    let files = tables.into_iter().flat_map(|table| table.files).collect();
     in_order.store(keeps_order(&plan), Ordering::Relaxed);
     let plan = session.state().optimize(&meanings::of_plan(plan).map_err(ours)?).map_err(ours)?;
     let names = tabgrid_core::unique_names(plan.schema().fields().iter().map(|field| as_written(field.name(), &paths)));
@@ -84,17 +89,6 @@ fn as_written(name: &str, paths: &[String]) -> String {
         }
     }
     name
-}
-
-/// The columns that a query over one table groups by.
-fn grouped_by(statement: &Statement) -> Vec<String> {
-    let Statement::Statement(statement) = statement else { return Vec::new() };
-    let ast::Statement::Query(query) = statement.as_ref() else { return Vec::new() };
-    let select = query.body.as_select().filter(|it| matches!(&it.from[..], [only] if only.joins.is_empty()));
-    let Some(ast::GroupByExpr::Expressions(keys, _)) = select.map(|it| &it.group_by) else { return Vec::new() };
-    keys.iter()
-        .filter_map(|key| if let ast::Expr::Identifier(name) = key { Some(name.value.clone()) } else { None })
-        .collect()
 }
 
 /// The table at `path`. Where a grid's variables do not make one table, those that the query names may.

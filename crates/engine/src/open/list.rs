@@ -58,6 +58,13 @@ fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
 }
 
+/// Any text passes for CSV, so a folder's description would become rows.
+fn is_prose(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let stem = name.strip_suffix(".txt").unwrap_or(&name);
+    ["readme", "license", "licence"].contains(&stem) || name.ends_with(".md") || name.ends_with(".rst")
+}
+
 fn matches(pattern: &str) -> Result<Vec<String>> {
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
     let paths = glob::glob_with(pattern, options).map_err(|why| Error::usage(why).in_file(pattern))?;
@@ -123,6 +130,8 @@ fn walk(
         let is_store = || detect(&tabgrid_storage::open(&location, context)?).map(|format| format.is_some());
         if entry.is_folder && (!hive_keys.is_empty() || !is_store()?) {
             walk(base, folder, &key, &[keys.clone(), hive_keys].concat(), context, found)?;
+        } else if is_prose(&entry.name) {
+            context.note(format!("{} is left out, as it describes the data", display_name(&location)));
         } else {
             found.push(Found { location, keys: keys.clone(), input: None });
         }
