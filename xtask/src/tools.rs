@@ -70,6 +70,12 @@ pub fn conda_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
 pub fn cargo(subcommand: &str) -> Result<Command> {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     command.args([subcommand, "--release", "--locked"]);
+    // `cargo run` describes this crate in these, and a build script that watches them would be run again.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_MANIFEST_", "CARGO_PKG_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
     if std::env::var_os("CMAKE").is_none() {
         command.env("CMAKE", python_with(&[CMAKE])?.join("cmake"));
     }
