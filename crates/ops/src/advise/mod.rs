@@ -9,12 +9,13 @@ mod command;
 mod findings;
 mod outcome;
 mod sample;
+mod stopwatch;
 mod trial;
 
 use std::time::{Duration, Instant};
 
 use tabgrid_core::{Context, Error, ErrorKind, Result, ResultExt};
-use tabgrid_engine::{Dataset, Query};
+use tabgrid_engine::{Dataset, Query, size_on_disk};
 
 pub use self::access::Access;
 use self::access::Probe;
@@ -25,10 +26,14 @@ use self::trial::Bench;
 
 /// The sample that every candidate gets, however slow it is.
 const FIRST_BYTES: u64 = 256 << 10;
+/// What each variable needs of that sample for its values to outweigh its metadata.
+const FIRST_BYTES_EACH: u64 = 4 << 10;
 /// The largest sample: a row group, or some dozens of chunks.
 const LARGEST_BYTES: u64 = 32 << 20;
 /// How many candidates the last round measures again.
 const FINALISTS: usize = 4;
+/// Costs within this factor are closer than a sample can tell apart.
+const TIE: f64 = 1.08;
 
 /// What [`advise`] weighs, and for how long.
 #[derive(Clone, Debug)]
@@ -64,19 +69,21 @@ fn of_dataset(query: &Query, dataset: &Dataset, options: &AdviseOptions, context
     let (start, context) = (Instant::now(), &context.silent());
     let after = |share: f64| start + options.time.min(Duration::from_secs(u32::MAX.into())).mul_f64(share);
     let probe = Probe::new(dataset.tree(), options.access)?;
-    let sample = Sample::draw(&dataset.source, LARGEST_BYTES.min(context.memory / 8), after(0.25), context)?;
+    let sample = Sample::draw(&dataset.source, LARGEST_BYTES.min(context.memory / 8), after(0.45), context)?;
     if sample.bytes() == 0 {
         return Err(Error::refused("there are no values to try formats on"));
     }
     let findings = findings::of(dataset, &sample, &probe, context)?;
     let bench = Bench { probe: &probe, context };
     let recipes = candidates::all(dataset.tree(), &sample, &probe);
-    let (mut entries, unfit) = first_round(recipes, &sample.reduced(FIRST_BYTES, context)?, &bench, after(1.0))?;
+    let first_bytes = FIRST_BYTES.max(FIRST_BYTES_EACH * sample.source().tree().all_variables().len() as u64);
+    let (mut entries, unfit) = first_round(recipes, &sample.reduced(first_bytes, context)?, &bench, after(1.0))?;
     let plain = entries.iter().filter(|entry| entry.candidate.is_plain()).count().max(1).min(entries.len());
-    next_round(&mut entries[..plain], &sample, &bench, after(0.6), after(1.0))?;
+    next_round(&mut entries[..plain], &sample, &bench, after(0.65), after(1.0))?;
     next_round(&mut entries[..plain.min(FINALISTS)], &sample, &bench, after(0.85), after(1.0))?;
     next_round(&mut entries[plain..], &sample, &bench, after(0.95), after(1.0))?;
     rank(&mut entries);
+    break_tie(&mut entries);
     let Some(best) = entries.first().map(|entry| entry.candidate.measures.cost()) else {
         let reason = unfit.first().map_or("this build writes none", |unfit| &unfit.reason);
         return Err(Error::refused(format!("no format holds all of it: {reason}"))
@@ -93,7 +100,7 @@ fn of_dataset(query: &Query, dataset: &Dataset, options: &AdviseOptions, context
         disk_bytes: dataset
             .files
             .iter()
-            .map(|file| std::fs::metadata(file).ok().filter(|it| it.is_file()).map(|it| it.len()))
+            .map(|file| size_on_disk(file.as_ref()).ok())
             .sum::<Option<u64>>()
             .filter(|it| *it > 0),
         memory_bytes: sample.whole_bytes,
@@ -107,12 +114,24 @@ fn of_dataset(query: &Query, dataset: &Dataset, options: &AdviseOptions, context
     })
 }
 
-/// Those without a loss or caveat first, then those that lose nothing, and by cost among equals.
+/// Those without a loss or caveat come first, then those that lose nothing.
+fn tier(entry: &Entry) -> (bool, bool) {
+    (!entry.candidate.losses.is_empty(), !entry.candidate.caveats.is_empty())
+}
+
 fn rank(entries: &mut [Entry]) {
-    let tier = |it: &Candidate| (!it.losses.is_empty(), !it.caveats.is_empty());
-    entries.sort_by(|Entry { candidate: a, .. }, Entry { candidate: b, .. }| {
-        tier(a).cmp(&tier(b)).then(a.measures.cost().total_cmp(&b.measures.cost()))
-    });
+    let cost = |entry: &Entry| entry.candidate.measures.cost();
+    entries.sort_by(|a, b| tier(a).cmp(&tier(b)).then(cost(a).total_cmp(&cost(b))));
+}
+
+/// Of the ranked entries that cost about the least, moves to the top the one that can do most and is read most widely.
+fn break_tie(entries: &mut [Entry]) {
+    let [first, ..] = &*entries else { return };
+    let most = TIE * first.candidate.measures.cost();
+    let tied = entries.iter().take_while(|it| tier(it) == tier(first) && it.candidate.measures.cost() <= most);
+    let merits = tied.map(|it| &it.recipe.holds).map(|it| (it.partial_reads, it.appends, it.read_by.len()));
+    let winner = merits.enumerate().min_by_key(|(_, merit)| std::cmp::Reverse(*merit)).map_or(0, |(at, _)| at);
+    entries[..=winner].rotate_right(1);
 }
 
 fn first_round(

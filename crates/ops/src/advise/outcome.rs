@@ -75,8 +75,8 @@ impl Measures {
 
     /// A weighted geometric mean of size, the named read and the write. Lower is better.
     pub fn cost(&self) -> f64 {
-        /// Differences below a disk block, or the start of a process, matter to nobody.
-        const LEAST: (f64, f64) = (4096.0, 0.005);
+        /// Differences below these bytes and seconds matter to nobody.
+        const LEAST: (f64, f64) = (65_536.0, 0.02);
         (self.disk_bytes as f64 + LEAST.0).powf(0.6)
             * (self.access_seconds + LEAST.1).powf(0.3)
             * (self.write_seconds + LEAST.1).powf(0.1)
@@ -161,8 +161,9 @@ impl Advice {
     pub fn reasons(&self) -> Vec<String> {
         let Candidate { measures, holds, .. } = self.choice();
         let now = self.disk_bytes.map(|bytes| format!(" (the input takes {})", size_text(bytes))).unwrap_or_default();
+        let about = if self.choice().sampled < 1.0 { "about " } else { "" };
         let mut reasons = vec![format!(
-            "It takes {} on disk{now}, and reading {} takes {}.",
+            "It takes {about}{} on disk{now}, and reading {} takes {about}{}.",
             size_text(measures.disk_bytes),
             self.read,
             seconds_text(measures.access_seconds)
@@ -174,6 +175,10 @@ impl Advice {
                 size_text(next.measures.disk_bytes),
                 seconds_text(next.measures.access_seconds)
             ));
+        }
+        if self.candidates.iter().any(|other| other.cost < 1.0 && other.is_plain()) {
+            reasons
+                .push("It is in a near tie, which goes to the format that can do most and is read most widely.".into());
         }
         reasons.push(match self.choice().drawbacks() {
             none if none.is_empty() => "It keeps the structure, types and attributes.".into(),

@@ -16,6 +16,7 @@ use tabgrid_storage::TempDir;
 use super::access::{Access, Probe, ROWS};
 use super::candidates::Recipe;
 use super::sample::Sample;
+use super::stopwatch::{quickest, timed};
 use super::{Candidate, Entry, Measures};
 
 /// A chunk that the sample cuts short is widened to this size, so that it compresses as the real one would.
@@ -71,17 +72,14 @@ impl Bench<'_> {
         };
         let (output, noting) =
             (Output { name, staged: Some(path.clone()) }, Context { observer: Some(notes.clone()), ..context.clone() });
-        let start = Instant::now();
-        let written = target.write_to(&Dataset::new("the sample", sample.source()), format, &output, &noting)?;
-        let write_seconds = start.elapsed().as_secs_f64();
+        let dataset = Dataset::new("the sample", sample.source());
+        let (written, write_seconds) = timed(|| target.write_to(&dataset, format, &output, &noting))?;
 
         let query = Query { from: Some(format.name.into()), ..Query::new([path.display().to_string()]) };
-        let start = Instant::now();
-        let copy = query.open(context).map_err(|error| match error.kind() {
+        let (copy, open_seconds) = timed(|| query.open(context)).map_err(|error| match error.kind() {
             ErrorKind::Usage => Error::refused(format!("the file alone cannot be read back: {}", error.cause())),
             _ => error,
         })?;
-        let open_seconds = start.elapsed().as_secs_f64();
         // Without partial reads, opening may already be most of the reading.
         let open_seconds = open_seconds * if holds.partial_reads { 1.0 } else { sample.scale() };
         let (memory_bytes, read_seconds) = quickest(|| read_columns(copy.source.as_ref(), 1, context))?;
@@ -195,18 +193,4 @@ fn read_columns(source: &dyn Source, step: usize, context: &Context) -> Result<u
         }
     }
     Ok(bytes)
-}
-
-/// The result of `read`, and the least seconds that it took in the runs that are cheap to make.
-fn quickest<T>(read: impl Fn() -> Result<T>) -> Result<(T, f64)> {
-    const RUNS: usize = 3;
-    const AMPLE: Duration = Duration::from_millis(40);
-    let start = Instant::now();
-    let (result, mut least) = (read()?, start.elapsed());
-    for _ in (1..RUNS).take_while(|_| start.elapsed() < AMPLE) {
-        let again = Instant::now();
-        read()?;
-        least = least.min(again.elapsed());
-    }
-    Ok((result, least.as_secs_f64()))
 }

@@ -54,6 +54,7 @@ pub fn report_html(advice: &Advice) -> String {
 <p class="key"><i class="chosen"></i>recommended <i class="plain"></i>no drawback <i class="flawed"></i>with a loss or caveat. Lower left is better; the best of each format is named.</p>
 {scatter}
 <h2>The best of each format</h2>
+<p class="key">A bar is cut off at several times that of the recommended candidate.</p>
 {best}
 <details><summary>All {count} candidates</summary>{all}</details>
 {unfit}
@@ -126,9 +127,9 @@ fn table(advice: &Advice, candidates: &[&Candidate]) -> String {
             let width = (100.0 * value(candidate) / full).min(100.0);
             format!(r#"<td class="number">{}<i style="width:{width:.0}%"></i></td>"#, show(value(candidate)))
         };
-        let able = [(candidate.holds.appends, "append"), (candidate.holds.partial_reads, "partial and cloud reads")];
+        let able = [(candidate.holds.appends, "append"), (candidate.holds.partial_reads, "partial reads")];
         format!(
-            r#"<tr class="{}"><th>{}<small>{}</small></th><td class="number">{:.2}</td>{}<td>{}<small>{}</small></td><td>{}</td></tr>"#,
+            r#"<tr class="{}"><th>{}<small>{}</small></th><td class="number">{:.2}</td>{}<td class="words">{}<small>{}</small></td><td class="words"><small>{}</small></td></tr>"#,
             class(advice, candidate),
             text(candidate.format),
             text(&candidate.settings()),

@@ -8,7 +8,7 @@ use tabgrid_core::values::array_bytes;
 use tabgrid_core::{Context, Dimension, Group, Region, Result, Source, Variable, assemble, join_path, pipeline};
 use tabgrid_engine::read_block;
 
-/// With more variables than this, some stand for the others, rather than crumbs of all.
+/// With more small variables than this, some stand for the others, rather than crumbs of all.
 const MOST_VARIABLES: usize = 32;
 /// The fewest places along the first dimension that the sample comes from.
 const FEWEST_PLACES: u64 = 4;
@@ -52,11 +52,8 @@ fn length(runs: &[Range<u64>]) -> u64 {
 pub(super) fn draw(source: &dyn Source, bytes: u64, context: &Context) -> Result<Drawn> {
     let (mut chosen, all_bytes) = (arrays_of(source.tree()), nominal_bytes(source.tree()));
     chosen.sort_by_key(|(_, it)| (it.dimensions.len() < 2, std::cmp::Reverse(bytes_of(it))));
-    let large = chosen.iter().filter(|(_, it)| !it.is_coordinate()).count();
-    if all_bytes > bytes && large > MOST_VARIABLES {
-        let mut numbers = 0usize..;
-        let step = large.div_ceil(MOST_VARIABLES);
-        chosen.retain(|(_, it)| it.is_coordinate() || numbers.next().is_some_and(|n| n.is_multiple_of(step)));
+    if all_bytes > bytes {
+        thin_out(&mut chosen, all_bytes);
     }
     let chosen_bytes = chosen.iter().map(|(_, it)| bytes_of(it) as f64).sum::<f64>();
     let mut cuts = Cuts::new();
@@ -80,6 +77,17 @@ pub(super) fn draw(source: &dyn Source, bytes: u64, context: &Context) -> Result
         Ok(())
     })?;
     Ok(Drawn { tree, arrays, whole_bytes: (whole_bytes * (all_bytes as f64 / chosen_bytes).max(1.0)) as u64 })
+}
+
+/// Keeps coordinates, large variables, one of each type and rank, and an even choice of the others.
+fn thin_out(variables: &mut Vec<(String, &Variable)>, all_bytes: u64) {
+    let is_minor = |it: &Variable| !it.is_coordinate() && bytes_of(it) < all_bytes / MOST_VARIABLES as u64;
+    let step = variables.iter().filter(|(_, it)| is_minor(it)).count().div_ceil(MOST_VARIABLES);
+    let (mut kinds, mut numbers) = (HashSet::new(), 0usize..);
+    variables.retain(|(_, it)| {
+        let is_new = kinds.insert((it.data_type.clone(), it.dimensions.len()));
+        !is_minor(it) || numbers.next().is_some_and(|number| number.is_multiple_of(step)) || is_new
+    });
 }
 
 /// Decides the variable's undecided dimensions so that about `share` of it is kept: by whole blocks as far as

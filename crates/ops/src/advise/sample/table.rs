@@ -6,9 +6,8 @@ use std::time::Instant;
 use arrow::array::RecordBatch;
 use tabgrid_core::values::batch_bytes;
 use tabgrid_core::{Context, Group, Part, Parts, Result, Scan, Source, batch_of, pipeline};
-use tabgrid_engine::chain_small;
+use tabgrid_engine::{ROW_GROUP_BYTES, chain_small};
 
-const ROW_GROUP_BYTES: u64 = 32 << 20;
 /// How many places the sample comes from.
 const PLACES: u64 = 16;
 
@@ -35,17 +34,18 @@ struct Spread {
 }
 
 pub(super) fn draw(source: &dyn Source, path: &str, bytes: u64, deadline: Instant, context: &Context) -> Result<Drawn> {
-    let real = Scan::all(context, source.tree().group(path)?);
+    let (start, real) = (Instant::now(), Scan::all(context, source.tree().group(path)?));
     let part_bytes = (bytes / PLACES).max(1);
     let parts = chain_small(source.scan(path, &Scan { part_bytes, ..real.clone() })?, part_bytes, 0);
-    let Spread { parts, weight, reached } = spread(parts, bytes, deadline, context)?;
+    let halfway = start + deadline.saturating_duration_since(start) / 2;
+    let Spread { parts, weight, reached } = spread(parts, bytes, halfway, context)?;
     let (mut runs, mut taken) = (Vec::new(), 0.0);
     let decode = |part: Part| Ok((part.bytes.max(1) as f64, part.collect()?));
-    let (wanted, until) = (parts.len(), deadline + deadline.saturating_duration_since(Instant::now()) / 2);
+    let wanted = parts.len();
     pipeline::run_until(context, parts.into_iter().map(Ok), decode, |(weight, batches)| {
         taken += weight;
         runs.push(batches);
-        Ok(if Instant::now() > until { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if Instant::now() > deadline { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     let reached = reached * runs.len().max(1) as f64 / wanted.max(1) as f64;
     let rows = Rows { runs, group_rows: 0 };
