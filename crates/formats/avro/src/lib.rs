@@ -4,6 +4,7 @@
 
 mod codec;
 mod container;
+mod extent;
 mod read;
 mod schema;
 #[cfg(test)]

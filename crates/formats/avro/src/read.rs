@@ -13,9 +13,10 @@ use tabgrid_core::{
 };
 
 use crate::container::{Block, CODEC_KEY, Header, Marker, RESERVED, SCHEMA_KEY};
+use crate::extent::Extent;
 use crate::{codec, schema};
 
-const BATCH_ROWS: usize = 8192;
+const BATCH_ROWS: u64 = 8192;
 /// The stored bytes of a part, unless the budget asks for fewer.
 const PART_BYTES: u64 = 2 << 20;
 /// A guess at how many bytes one stored byte decodes to.
@@ -27,6 +28,8 @@ struct File {
     codec: Option<Codec>,
     marker: Marker,
     first_block: u64,
+    batch_rows: usize,
+    has_references: bool,
 }
 
 struct Reader {
@@ -34,7 +37,7 @@ struct Reader {
     tree: Group,
 }
 
-pub fn open(input: &Input, _options: &ReadOptions) -> Result<Arc<dyn Source>> {
+pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let blob = input.file()?.clone();
     let (header, first_block) = Header::read(&blob)?;
     let json = header.get(SCHEMA_KEY).ok_or_else(|| Error::damaged("the header has no schema"))?;
@@ -47,7 +50,10 @@ pub fn open(input: &Input, _options: &ReadOptions) -> Result<Arc<dyn Source>> {
         json!({"type": "record", "name": "row", "fields": [{"name": "value", "type": parsed}]})
     };
     let codec = codec::named(header.get(CODEC_KEY).unwrap_or("null"))?;
-    let file = File { blob, schema: AvroSchema::new(record.to_string()), codec, marker: header.marker, first_block };
+    let Extent { fixed_bytes, has_references, .. } = Extent::of(&record, json.len())?;
+    let batch_rows = (options.context.part_bytes() / fixed_bytes.max(1)).clamp(1, BATCH_ROWS) as usize;
+    let schema = AvroSchema::new(record.to_string());
+    let file = File { blob, schema, codec, marker: header.marker, first_block, batch_rows, has_references };
 
     let mut tree = Group::from_schema(&file.decoder(None)?.schema(), None);
     let pairs = header.pairs.iter().filter(|(key, _)| !key.starts_with(RESERVED));
@@ -70,7 +76,7 @@ impl File {
         let mut store = SchemaStore::new_with_type(FingerprintAlgorithm::Id);
         store.set(Fingerprint::Id(0), self.schema.clone())?;
         let builder = ReaderBuilder::new()
-            .with_batch_size(BATCH_ROWS)
+            .with_batch_size(self.batch_rows)
             .with_decoder_mode(DecoderMode::UnframedDatum)
             .with_writer_schema_store(store);
         Ok(columns
@@ -101,7 +107,8 @@ impl Source for Reader {
     fn scan(&self, _group: &str, scan: &Scan) -> Result<Parts> {
         let picks = Picks::new(scan, &self.tree)?;
         let columns: Vec<Variable> = picks.distinct.iter().map(|column| self.tree.variables[*column].clone()).collect();
-        let is_whole = columns.len() == self.tree.variables.len();
+        // With a column, the library would leave out the types that it names, which another may refer to.
+        let is_whole = columns.len() == self.tree.variables.len() || (self.file.has_references && !columns.is_empty());
         let request = Arc::new(Request { file: self.file.clone(), picks, columns, is_whole });
         let (size, part_bytes) = (self.file.blob.size(), (scan.part_bytes / EXPANSION).clamp(1, PART_BYTES));
         let mut next = self.file.first_block;
@@ -137,6 +144,7 @@ struct Request {
     picks: Picks,
     /// One per distinct pick.
     columns: Vec<Variable>,
+    /// Every column is decoded, whichever are picked.
     is_whole: bool,
 }
 
@@ -172,9 +180,9 @@ impl Run {
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let mut rows = 0;
-        while rows < BATCH_ROWS && (self.left > 0 || self.next_block()?) {
-            let (count, mut at) = (self.left.min((BATCH_ROWS - rows) as u64), 0);
+        let (mut rows, batch_rows) = (0, self.request.file.batch_rows);
+        while rows < batch_rows && (self.left > 0 || self.next_block()?) {
+            let (count, mut at) = (self.left.min((batch_rows - rows) as u64), 0);
             for _ in 0..count {
                 at += self.decoder.decode(&self.records[at..]).map_err(Error::damaged)?;
             }
@@ -183,7 +191,7 @@ impl Run {
         if rows == 0 {
             return Ok(None);
         }
-        let Request { picks, columns, .. } = &*self.request;
+        let Request { picks, columns, is_whole, .. } = &*self.request;
         if columns.is_empty() {
             // The library cannot make a batch of no columns, nor go on without making one.
             self.decoder = self.request.file.decoder(Some(&[]))?;
@@ -194,6 +202,7 @@ impl Run {
             .flush()
             .map_err(Error::damaged)?
             .ok_or_else(|| Error::damaged("a block's records were lost"))?;
+        let batch = if *is_whole { batch.project(&picks.distinct)? } else { batch };
         let declared = |(values, column): (&ArrayRef, &Variable)| {
             cast_exact(values, &column.data_type).map_err(|error| error.in_variable(&column.name))
         };

@@ -3,9 +3,12 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, TimeUnit};
+use serde_json::{Value, json};
 use tabgrid_core::{
     Bytes, Codec, Column, Content, Context, Group, Input, Output, ReadOptions, Result, Scan, WriteOptions,
 };
+
+use crate::container::{Block, Header, SCHEMA_KEY};
 
 fn sample(rows: i64) -> RecordBatch {
     let numbers: ArrayRef = Arc::new(Int64Array::from_iter((0..rows).map(|n| (n % 5 > 0).then_some(n))));
@@ -59,4 +62,52 @@ fn a_block_with_too_low_a_count_is_damaged() {
     let mut file = written(&sample(9), None).to_vec();
     file[count_at] -= 2;
     assert_eq!(read(file.into(), &[0]).unwrap_err().to_string(), "a block holds more than its records");
+}
+
+/// A file with one field of each type, and `rows` rows in which each takes its union's first choice.
+fn of_types(types: impl IntoIterator<Item = Value>, rows: usize) -> Bytes {
+    let fields: Vec<_> =
+        types.into_iter().zip(0..).map(|(it, n)| json!({"name": format!("f{n}"), "type": it})).collect();
+    let schema = json!({"type": "record", "name": "row", "fields": fields});
+    let header = Header { pairs: vec![(SCHEMA_KEY.into(), schema.to_string())], marker: [7; 16] };
+    let mut file = header.to_bytes();
+    Block::write(rows, &vec![0; rows * fields.len()], &header.marker, &mut file);
+    file.into()
+}
+
+/// Records that each hold the one before `uses` times.
+fn chain(length: usize, uses: usize) -> Bytes {
+    let record = |n: usize| {
+        let last = if n == 0 { "int".into() } else { format!("space.r{}", n - 1) };
+        let fields: Vec<_> = (0..uses).map(|at| json!({"name": format!("m{at}"), "type": last})).collect();
+        json!(["null", {"type": "record", "name": format!("r{n}"), "namespace": "space", "fields": fields}])
+    };
+    of_types((0..length).map(record), 1)
+}
+
+#[test]
+fn a_column_is_read_without_the_one_that_names_its_type() {
+    let whole = read(chain(5, 2), &[0, 1, 2, 3, 4]).unwrap();
+    for columns in [&[4][..], &[3, 1], &[]] {
+        assert_eq!(read(chain(5, 2), columns).unwrap(), whole.project(columns).unwrap());
+    }
+}
+
+#[test]
+fn names_that_stand_for_too_many_or_too_deep_types_are_refused() {
+    assert!(read(chain(80, 2), &[0]).unwrap_err().to_string().contains("100000 types"));
+    assert!(read(chain(200, 1), &[0]).unwrap_err().to_string().contains("100 levels"));
+}
+
+#[test]
+fn null_fixed_values_count_for_their_declared_size() {
+    let nulls = |size: i32| of_types([json!(["null", {"type": "fixed", "name": "wide", "size": size}])], 3);
+    assert!(read(nulls(i32::MAX), &[0]).unwrap_err().to_string().contains("past the limit"));
+
+    let context = Context::with_memory(1 << 20);
+    let input = Input { name: String::new(), content: Content::File(Arc::new(nulls(1 << 20))) };
+    let source = crate::read::open(&input, &ReadOptions::new(&context)).unwrap();
+    let parts = source.scan("", &Scan::all(&context, source.tree())).unwrap();
+    let batches = parts.flat_map(|part| part.unwrap().collect().unwrap());
+    assert_eq!(batches.map(|batch| batch.num_rows()).collect::<Vec<_>>(), [1, 1, 1]);
 }
