@@ -9,13 +9,14 @@ use arrow::datatypes::Schema;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, encode_arrow_schema};
+use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetMetaDataWriter,
     RowGroupMetaData,
 };
 use parquet::schema::types::SchemaDescriptor;
-use tabgrid_core::{Blob, Bytes, Error, Result, bytes_to_text, limits, text_to_bytes};
+use tabgrid_core::{Blob, Bytes, Error, Result, ResultExt, bytes_to_text, limits, text_to_bytes};
 
 use crate::thrift::{Struct, Structs};
 
@@ -117,7 +118,16 @@ impl Footer {
         self.check_nesting()?;
         // A copied column chunk keeps its page counts, by which fastparquet knows categories.
         let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
-        ParquetMetaDataReader::decode_metadata_with_options(&self.fields.to_bytes(), Some(&options)).map_err(fault)
+        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&self.fields.to_bytes(), Some(&options))
+            .map_err(fault)?;
+        // A null takes this room too, so the file's size does not bound it.
+        for column in metadata.file_metadata().schema_descr().columns() {
+            if column.physical_type() == Type::FIXED_LEN_BYTE_ARRAY {
+                limits::check("each value", column.type_length().max(0) as u64, limits::FIELD_BYTES)
+                    .in_variable(column.name())?;
+            }
+        }
+        Ok(metadata)
     }
 
     /// The schema is a flat list, which the library turns into a tree by recursion.

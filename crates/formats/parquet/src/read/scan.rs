@@ -58,7 +58,7 @@ pub fn parts(file: &Arc<File>, tree: &Group, scan: &Scan) -> Result<Parts> {
 fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Item = Part> + use<> {
     let metadata = request.file.metadata.row_group(group);
     let rows = metadata.num_rows() as u64;
-    let bytes = request.leaves().map(|leaf| decoded_bytes(metadata.column(leaf))).fold(0, u64::saturating_add);
+    let bytes = request.leaves().map(|leaf| decoded_bytes(metadata.column(leaf), rows)).fold(0, u64::saturating_add);
     let row_bytes = bytes.div_ceil(rows.max(1)).max(1);
     let most_rows = (request.part_bytes / row_bytes).max(1);
     let batch_rows = 1 << (BATCH_BYTES / row_bytes).clamp(BATCH_ROWS.0, BATCH_ROWS.1).min(most_rows).ilog2();
@@ -93,8 +93,8 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
 }
 
 /// About how many bytes a chunk decodes to. For text behind a dictionary, only newer writers say.
-fn decoded_bytes(chunk: &ColumnChunkMetaData) -> u64 {
-    let each = |bytes: u64| (chunk.num_values().max(0) as u64).saturating_mul(bytes);
+fn decoded_bytes(chunk: &ColumnChunkMetaData, rows: u64) -> u64 {
+    let each = |bytes: u64| rows.max(chunk.num_values().max(0) as u64).saturating_mul(bytes);
     match chunk.column_type() {
         Type::BOOLEAN => each(1),
         Type::INT32 | Type::FLOAT => each(4),

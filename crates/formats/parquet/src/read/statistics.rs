@@ -12,6 +12,9 @@ use tabgrid_core::{Result, Statistics};
 use super::File;
 use crate::footer::fault;
 
+/// The library makes room for 1,024 bounds of the declared width, even if the file has none.
+const WIDEST_BOUND: i32 = 4096;
+
 pub fn of_column(file: &File, column: usize) -> Result<Option<Statistics>> {
     let Some((leaf, descriptor)) = file.columns.flat_leaf(column) else { return Ok(None) };
     let groups = file.metadata.row_groups();
@@ -20,6 +23,9 @@ pub fn of_column(file: &File, column: usize) -> Result<Option<Statistics>> {
     let is_trusted = |stored: &Stored| order != Some(&ColumnOrder::UNKNOWN) && has_true_bounds(stored, &descriptor);
 
     let field = Field::new("", plain_type(file.columns.decoded[column].data_type()).clone(), true);
+    if matches!(field.data_type(), DataType::FixedSizeBinary(width) if *width > WIDEST_BOUND) {
+        return Ok(None);
+    }
     let converter = StatisticsConverter::from_column_index(leaf, &field, &file.columns.parquet).map_err(fault)?;
     let declared = plain_type(file.columns.declared.field(column).data_type());
     // The library cannot be shown a bound that it would choke on, so row groups without good ones are left out.

@@ -1,10 +1,14 @@
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, StringArray};
+use arrow::array::{ArrayRef, Int64Array, StringArray, new_null_array};
+use arrow::datatypes::{DataType, Field, Schema};
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData};
 use parquet::file::properties::WriterProperties;
 use tabgrid_core::{Bytes, ErrorKind};
 
 use super::*;
+use crate::footer::Footer;
 
 fn sample() -> RecordBatch {
     let ordered: ArrayRef = Arc::new(Int64Array::from_iter((0..300).map(|n| (n % 7 > 0).then_some(n))));
@@ -52,5 +56,32 @@ fn a_changed_page_without_a_checksum_gives_valid_arrays_or_an_error() {
             }
         }
         assert!(refused > 20);
+    }
+}
+
+/// 3,000 nulls in a column that is said to be `width` bytes wide, and to have `values` values.
+fn wide_nulls(width: i32, values: i64) -> Bytes {
+    let file = written(&[table(vec![("wide", new_null_array(&DataType::FixedSizeBinary(1), 3000))])], None);
+    let (footer, stored) = Footer::read(&file).unwrap();
+    let field = Field::new("wide", DataType::FixedSizeBinary(width), true);
+    let schema = Arc::new(ArrowSchemaConverter::new().convert(&Schema::new(vec![field])).unwrap());
+    let chunk = footer.metadata().unwrap().row_group(0).column(0).clone().into_builder().set_num_values(values);
+    let group =
+        RowGroupMetaData::builder(schema.clone()).set_num_rows(3000).add_column_metadata(chunk.build().unwrap());
+    let head = FileMetaData::new(1, 3000, None, None, schema, None);
+    let mut bytes = file[..stored.start as usize].to_vec();
+    ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(head, vec![group.build().unwrap()])).finish().unwrap();
+    bytes.into()
+}
+
+#[test]
+fn a_declared_width_takes_no_more_memory_than_one_value_may() {
+    let error = read(&wide_nulls(i32::MAX, 3000)).unwrap_err();
+    assert!(error.to_string().contains("past the limit"), "{error}");
+    for values in [3000, 0] {
+        let source = open(&wide_nulls(1 << 27, values)).unwrap();
+        assert!(source.statistics("", 0).unwrap().is_none());
+        let first = source.scan("", &Scan::all(&context(), source.tree())).unwrap().next().unwrap().unwrap();
+        assert_eq!(first.rows, Some(1));
     }
 }
