@@ -76,3 +76,11 @@ def test_dates_in_both_orders_never_meet_as_typed(tabgrid):
     assert tabgrid("convert uk.csv us.csv - --to csv") == "day,n\n2021-03-25,1\n2021-03-26,2\n2021-03-04,3\n"
     tabgrid("append us.csv uk.csv")
     assert Path("uk.csv").read_text() == "day,n\n25/03/2021,1\n2021-03-26,2\n2021-03-04,3\n"
+
+
+def test_a_row_of_totals_is_named_and_quoted_rows_pass_as_typed(tabgrid):
+    text = '"name","n","note"\n"a","1",""\n"","2","x"\n"Total","3",""\n'
+    Path("in.csv").write_text(text)
+    done = tabgrid.run("convert in.csv -")
+    assert done.stdout == text and "looks like totals" in done.stderr
+    assert tabgrid.json("stats in.csv --slice :-1")["note"]["nulls"] == 1

@@ -18,7 +18,7 @@ pub use cells::{Cell, CellBatches, CellGuess, CellReading, StringGuess, table_po
 pub use guess::Guess;
 pub use print::{Class, Printer, ROOM, Slot, TEXT_TYPES};
 pub use reading::Reading;
-pub use spelling::{DateOrder, Dates, Spelling};
+pub use spelling::{DateOrder, Dates, Spelling, names_a_total};
 
 #[cfg(test)]
 mod tests;

@@ -116,3 +116,8 @@ fn parse_dates(text: &str) -> Result<Dates> {
         _ => return Err(wrong()),
     })
 }
+
+/// Whether a row's first cell says that the row holds the sums of those above.
+pub fn names_a_total(text: &str) -> bool {
+    ["total", "totals", "sum", "grand total"].iter().any(|it| text.trim().eq_ignore_ascii_case(it))
+}

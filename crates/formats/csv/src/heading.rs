@@ -77,6 +77,12 @@ impl Row {
 }
 
 impl Heading {
+    /// Whether every field is quoted, numbers too.
+    pub fn quotes_all(&self) -> bool {
+        let mut values = self.rows.iter().skip(1).flat_map(|row| &row.cells);
+        values.clone().all(|cell| cell.is_quoted) && values.any(|cell| cell.guess().is_number())
+    }
+
     /// Reads the first records of `text`. With `keep_all`, only blank lines are passed over.
     pub fn of(text: &[u8], is_end: bool, syntax: Syntax, keep_all: bool) -> Self {
         let (mut rows, is_broken) = first_rows(text, is_end, syntax);

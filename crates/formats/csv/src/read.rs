@@ -41,15 +41,16 @@ pub(crate) fn open<const USUAL_DELIMITER: u8>(input: &Input, options: &ReadOptio
     let names = top.names(&file, head.offset + table_start as u64, found, head.heading.width())?;
     // In a table of one column with no header, blank lines at the top are nulls.
     let start = header.map_or(if names.len() == 1 { 0 } else { table_start }, |row| row.span.end);
-    let splitter = Arc::new(Fields { syntax, columns: names.len() });
+    let splitter =
+        Arc::new(Fields { syntax, columns: names.len(), quotes_all: names.len() > 1 && head.heading.quotes_all() });
     let outline = Outline { file: file.clone(), start: head.offset + start as u64, names, splitter, spelling };
     let table = TextTable::open(outline, options)?.with_typed_text(!syntax.padded);
     table.explain_text(&options.context);
     if header.is_some_and(|row| matches!(&row.cells[..], [_, .., last] if last.text.is_empty())) {
         note("the header ends with a delimiter, which makes a last column with no name; `--drop` leaves it out");
     }
-    if ends_with_bare_delimiters(&file, syntax.delimiter)? {
-        note("the last row is only delimiters, and is read as a row of nulls");
+    if let Some(doubt) = doubt_about_last_row(&file, syntax)? {
+        note(doubt);
     }
 
     let decimal = table.readings().iter().filter_map(Reading::decimal_mark).min().unwrap_or(b'.');
@@ -142,15 +143,22 @@ impl Head {
     }
 }
 
-/// Spreadsheets write such rows where cells were once used.
-fn ends_with_bare_delimiters(file: &TextFile, delimiter: u8) -> Result<bool> {
+/// Spreadsheets write rows of bare delimiters where cells were once used, and people add sums.
+fn doubt_about_last_row(file: &TextFile, syntax: Syntax) -> Result<Option<&'static str>> {
     const TAIL: usize = 1 << 10;
     if !file.is_read_in_place() {
-        return Ok(false);
+        return Ok(None);
     }
     let (tail, _) = file.text_at(file.size_hint().saturating_sub(TAIL as u64), TAIL)?;
     let last = tail.rsplit(|byte| matches!(byte, b'\n' | b'\r')).find(|line| !line.is_empty());
-    Ok(last.is_some_and(|line| line.iter().all(|byte| *byte == delimiter)))
+    Ok(last.and_then(|line| {
+        let first = line.split(|byte| *byte == syntax.delimiter).next().filter(|first| first.len() < line.len())?;
+        if line.iter().all(|byte| *byte == syntax.delimiter) {
+            return Some("the last row is only delimiters, and is read as a row of nulls");
+        }
+        tabgrid_infer::names_a_total(str::from_utf8(first).ok()?.trim_matches('"'))
+            .then_some("the last row looks like totals, and is read as a row of values; `--slice :-1` leaves it out")
+    }))
 }
 
 /// The delimiter in a first line `sep=;`, which Excel obeys, and that line's length.

@@ -86,6 +86,7 @@ fn dialects_give_the_same_table() {
         "sep=|\nid|name|price\n1|Ann|2.5\n2||0.75\n",
         "id, name, price\n1, \"Ann\" , 2.5 \n2, , 7.5e-1\n",
         "\"id\",name ,\"price\"\n\"1\",\"Ann\",\"2.5\"\n2,,0.75\n",
+        "\"id\",\"name\",\"price\"\n\"1\",\"Ann\",\"2.5\"\n\"2\",\"\",\"0.75\"\n",
         "Prices,,\n,,\nid,name,price\n1,Ann,2.5\n2,,0.75\n",
         "# Exported: today, at noon\n# By: me\nid,name,price\n1,Ann,2.5\n2,,0.75\n",
     ] {

@@ -43,7 +43,5 @@ pub(crate) fn holds_names(row: &Row<'_>) -> bool {
 
 /// Whether a row looks like the sums under a table.
 pub(crate) fn is_total(row: &Row<'_>) -> bool {
-    let names_sum =
-        |text: &str| ["total", "totals", "sum", "grand total"].iter().any(|it| text.trim().eq_ignore_ascii_case(it));
-    matches!(row.cells.first(), Some((_, Value::Text(text))) if names_sum(text))
+    matches!(row.cells.first(), Some((_, Value::Text(text))) if tabgrid_infer::names_a_total(text))
 }

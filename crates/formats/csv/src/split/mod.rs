@@ -22,11 +22,16 @@ pub(crate) struct Syntax {
 pub(crate) struct Fields {
     pub syntax: Syntax,
     pub columns: usize,
+    /// The writer quoted even numbers, so `""` was its only way to leave a field empty.
+    pub quotes_all: bool,
 }
 
 impl Splitter for Fields {
     fn split(&self, text: &[u8], is_end: bool, grid: &mut Grid) -> Result<usize, Fault> {
         let text = Lines::decided(text, is_end);
+        if self.quotes_all && self.syntax.quote.is_some_and(|quote| memchr::memmem::find(text, &[quote; 2]).is_some()) {
+            return self.split_plainly(text, is_end, grid);
+        }
         vector::split(self, text, grid).map_or_else(|| self.split_plainly(text, is_end, grid), Ok)
     }
 

@@ -77,6 +77,14 @@ impl Fields {
         grid.start(self.columns);
         while let Some(next) = self.syntax.record(text, at, is_end, &mut cells)? {
             match &cells[..] {
+                _ if cells.len() == self.columns && self.quotes_all => {
+                    for (column, cell) in cells.drain(..).enumerate() {
+                        // The record still runs from the first cell's start to the last one's end.
+                        let edge = if column == 0 { cell.start } else { cell.end };
+                        let is_empty = self.syntax.quote.is_some_and(|quote| text[cell.clone()] == [quote; 2]);
+                        grid.push(if is_empty { edge..edge } else { cell });
+                    }
+                }
                 _ if cells.len() == self.columns => cells.drain(..).for_each(|cell| grid.push(cell)),
                 [only] if text[only.clone()].trim_ascii().is_empty() => {}
                 _ => return Err(Fault::new(at, self.ragged(cells.len()))),

@@ -6,7 +6,7 @@ use super::*;
 type Rows = Vec<Vec<Vec<u8>>>;
 
 fn fields(columns: usize) -> Fields {
-    Fields { syntax: Syntax { delimiter: b',', quote: Some(b'"'), padded: false }, columns }
+    Fields { syntax: Syntax { delimiter: b',', quote: Some(b'"'), padded: false }, columns, quotes_all: false }
 }
 
 fn rows_of(text: &[u8], grid: &Grid, columns: usize) -> Rows {
