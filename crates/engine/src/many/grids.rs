@@ -112,7 +112,7 @@ fn by_coordinate(members: &Members, name: &str, context: &Context) -> Result<Vec
     let Some(paths) = paths else { return Ok(positions) };
     let single = Context { threads: 1, ..context.clone() };
     let values = pipeline::map(context, paths.iter().enumerate(), |(position, path)| {
-        read_all(cf::decode(&members.source(position)?, cf::Calendars::AsText)?.as_ref(), path, &single)
+        read_all(cf::decode(&members.source_of(position, path)?, cf::Calendars::AsText)?.as_ref(), path, &single)
     })?;
     let common =
         values.iter().try_fold(values[0].data_type().clone(), |so_far, next| common_type(&so_far, next.data_type()));
@@ -193,8 +193,9 @@ fn check_shared(
 ) -> Result<()> {
     let single = Context { threads: 1, ..context.clone() };
     for (path, steps) in shared {
-        let read =
-            |position: usize| steps[position].apply(&read_all(members.source(position)?.as_ref(), path, &single)?);
+        let read = |position: usize| {
+            steps[position].apply(&read_all(members.source_of(position, path)?.as_ref(), path, &single)?)
+        };
         let expected = read(first)?;
         pipeline::map(context, 0..members.list.len(), |position| match read(position) {
             Ok(values) if *values == *expected => Ok(()),
@@ -241,9 +242,9 @@ impl Source for Grids {
         };
         let pieces = self.pieces(joined, region).into_iter().map(|(position, piece, own)| {
             let values =
-                joined.steps[position].apply(&self.members.source(position)?.read(path, &own)?).map_err(|error| {
-                    error.help("the files encode it differently; pass `--decode` to join the decoded values")
-                });
+                joined.steps[position].apply(&self.members.source_of(position, path)?.read(path, &own)?).map_err(
+                    |error| error.help("the files encode it differently; pass `--decode` to join the decoded values"),
+                );
             Ok((piece, values.in_variable(path).in_file(&self.members.list[position].name)?))
         });
         assemble(region, &pieces.collect::<Result<Vec<_>>>()?)

@@ -1,11 +1,13 @@
-//! The members of a joined dataset. Their trees stay in memory, but only a few stay open.
+//! The members of a joined dataset. Their trees and small coordinates stay in memory, but only a few stay open.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use parking_lot::Mutex;
-use tabgrid_core::{Context, Error, Group, Options, Result, Source, pipeline};
+use tabgrid_core::values::array_bytes;
+use tabgrid_core::{Context, Error, Group, Options, Region, Result, Source, assemble, pipeline};
 
 use crate::Dataset;
 use crate::hive::Keys;
@@ -23,6 +25,38 @@ pub(crate) struct Member {
     /// The size of its file, where it is a local one.
     pub file_bytes: Option<u64>,
     types: Vec<(String, DataType)>,
+    coordinates: Coordinates,
+}
+
+/// Whole variables by path. Joining grids needs them from every member, and would otherwise open each again.
+type Coordinates = HashMap<String, ArrayRef>;
+
+const MOST_COORDINATE_BYTES: u64 = 1 << 20;
+
+/// A member's tree, with the values of its coordinates alone.
+struct Outline(Group, Coordinates);
+
+impl Source for Outline {
+    fn tree(&self) -> &Group {
+        &self.0
+    }
+
+    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
+        let values = self.1.get(path).ok_or_else(|| Error::usage("its values are not kept").in_variable(path))?;
+        assemble(region, &[(self.0.variable(path)?.region(), values.clone())])
+    }
+}
+
+/// One that cannot be read is left out, and fails where it is needed.
+fn small_coordinates(source: &dyn Source) -> Coordinates {
+    if source.tree().walk().iter().any(|(_, group)| group.by_rows) {
+        return Coordinates::new();
+    }
+    let small =
+        source.tree().all_variables().into_iter().filter(|(_, it)| {
+            it.is_coordinate() && (1..=MOST_COORDINATE_BYTES / it.value_bytes()).contains(&it.cells())
+        });
+    small.filter_map(|(path, it)| source.read(&path, &it.region()).ok().map(|values| (path, values))).collect()
 }
 
 pub(crate) struct Members {
@@ -38,13 +72,26 @@ impl Members {
     pub fn survey(keys: Vec<Keys>, opener: Opener, context: &Context) -> Result<Self> {
         let capacity = crate::resources::open_inputs(context);
         let mut members = Self { list: Vec::new(), opener: opener.clone(), open: Mutex::default(), capacity };
-        let open = |(position, keys)| Ok((position, keys, opener(position, &[])?));
+        let open = |(position, keys)| {
+            let dataset = opener(position, &[])?;
+            let coordinates = small_coordinates(dataset.source.as_ref());
+            Ok((position, Member { coordinates, ..describe(&dataset, keys, Vec::new()) }, dataset))
+        };
+        let mut room = context.memory / 16;
         pipeline::run(
             context,
             keys.into_iter().enumerate().map(Ok),
             open,
-            |(position, keys, dataset): (_, _, Dataset)| {
-                members.list.push(describe(&dataset, keys, Vec::new()));
+            |(position, mut member, dataset): (_, Member, Dataset)| {
+                member.coordinates.retain(|path, values| {
+                    match members.list.last().and_then(|last| last.coordinates.get(path)) {
+                        Some(same) if **same == **values => *values = same.clone(),
+                        _ if array_bytes(values) <= room => room -= array_bytes(values),
+                        _ => return false,
+                    }
+                    true
+                });
+                members.list.push(member);
                 if position < capacity {
                     members.open.get_mut().push_front((position, dataset.source));
                 }
@@ -60,6 +107,15 @@ impl Members {
         self.open.get_mut().retain(|(other, _)| *other != position);
         self.list[position] = describe(&dataset, self.list[position].keys.clone(), types);
         Ok(())
+    }
+
+    /// The member, to read only the variable at `path` from.
+    pub fn source_of(&self, position: usize, path: &str) -> Result<Arc<dyn Source>> {
+        let Member { tree, coordinates, .. } = &self.list[position];
+        if coordinates.contains_key(path) {
+            return Ok(Arc::new(Outline(tree.clone(), coordinates.clone())));
+        }
+        self.source(position)
     }
 
     pub fn source(&self, position: usize) -> Result<Arc<dyn Source>> {
@@ -96,5 +152,6 @@ fn describe(dataset: &Dataset, keys: Keys, types: Vec<(String, DataType)>) -> Me
         provisional: dataset.provisional,
         file_bytes: file.map(|file| file.len()),
         types,
+        coordinates: Coordinates::new(),
     }
 }
