@@ -14,9 +14,8 @@ import h5py
 import netCDF4
 import numpy as np
 import polars as pl
-import xarray as xr
-
 import tabgrid
+import xarray as xr
 
 
 def compare(job: str, calls: dict[str, Callable[[], Any]], repeats: int = 3, per: int = 1) -> None:

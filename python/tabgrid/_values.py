@@ -117,12 +117,33 @@ def of_xarray(data: Any) -> _native.Handle:
 
 
 def as_array(values: Any) -> Any:
-    is_sliced = isinstance(getattr(values, "dtype", None), np.dtype) and not hasattr(values, "index")
-    return values if is_sliced and not isinstance(values, np.generic) else np.asarray(values)
+    if isinstance(values, Sequence):
+        array, given = np.asarray(values), np.asarray(values, object)
+        if not np.all((array.astype(object) == given) | (given != given)):
+            raise TypeError(f"no one type holds all of these values: as {array.dtype} some would change")
+        return array
+    is_sliced = isinstance(getattr(values, "dtype", None), np.dtype) and not isinstance(values, np.generic)
+    return values if is_sliced else np.asarray(values)
+
+
+def is_column(data: Any) -> bool:
+    """Whether it is one of Arrow's kind, whose integers NumPy would round to make room for nulls."""
+    return (
+        is_from(data, "pyarrow", "Array", "ChunkedArray")
+        or is_from(data, "pandas", "Series", "Index")
+        or is_from(data, "pandas.api.extensions", "ExtensionArray")
+        or is_from(data, "polars", "Series")
+    )
 
 
 def of_mapping(data: Mapping[str, Any]) -> _native.Handle:
     """A table if the arrays have one dimension and one length, and else a tree in which `/` parts the names."""
+    if any(map(is_column, data.values())):
+        if all(is_from(it, "polars", "Series") or not is_column(it) for it in data.values()):
+            return handle(sys.modules["polars"].DataFrame(dict(data)))
+        import pyarrow
+
+        return handle(pyarrow.table(dict(data)))
     arrays = {name: as_array(values) for name, values in data.items()}
     shapes = {array.shape for array in arrays.values()}
     if len(shapes) == 1 and len(shapes.pop()) == 1 and not any("/" in name for name in arrays):
@@ -142,6 +163,8 @@ def handle(data: Any) -> _native.Handle:
         return of_xarray(data)
     if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
         data = data.to_frame()
+    if is_column(data):
+        data = {"data": data}
     if hasattr(data, "__arrow_c_stream__"):
         return _native.from_stream(data.__arrow_c_stream__())
     if isinstance(data, Mapping):

@@ -1,4 +1,6 @@
 import logging
+import re
+import shutil
 import subprocess
 import sys
 from importlib.metadata import entry_points
@@ -126,3 +128,10 @@ def test_views_escape_what_a_file_holds(weather):
     for view in (tabgrid.open(hostile), tabgrid.show(hostile)):
         assert "\x1b" not in repr(view) and "\\x1b" in repr(view)
         assert "&lt;i&gt;" in view._repr_html_() and "<script>" not in view._repr_html_()
+
+
+def test_the_manuals_examples_run():
+    root = Path(__file__).resolve().parents[2]
+    shutil.copy(root / "fixtures/weather.nc", ".")
+    exec("".join(re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL)), {})
+    assert Path("warmest.csv").exists() and Path("mean.nc").exists()

@@ -131,6 +131,18 @@ def test_arrays_are_written_and_appended():
     assert Path("a.csv").read_text() == "n,s\n1,a\n,b\n"
 
 
+@pytest.mark.parametrize("column", [pa.array, pl.Series, lambda values: pd.Series(values, dtype="Int64")])
+def test_columns_in_a_mapping_keep_their_nulls(column):
+    tabgrid.write({"n": column([2**62 + 1, None]), "x": np.arange(2)}, "a.parquet")
+    assert pq.read_table("a.parquet").to_pydict() == {"n": [2**62 + 1, None], "x": [0, 1]}
+
+
+@pytest.mark.parametrize("values", [[1, "a"], [2**62 + 1, 0.5]])
+def test_a_list_that_numpy_would_change_is_refused(values):
+    with pytest.raises(TypeError, match="would change"):
+        tabgrid.write({"n": values}, "a.parquet")
+
+
 def test_objects_that_are_not_text_are_refused():
     with pytest.raises(TypeError, match="holds int"):
         tabgrid.write(np.array([1, "a"], object), "a.h5")

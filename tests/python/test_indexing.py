@@ -83,6 +83,11 @@ def test_columns_are_indexed_too_and_keep_their_nulls():
     assert (data["n"][-1], data["s"][0], list(data["n"][2:])) == (4, "a", [3, 4])
 
 
+def test_nested_values_are_objects():
+    data = tabgrid.open(pa.table({"record": [{"a": None}, {"a": 1}], "list": [[1, None], None]}))
+    assert (data["record"][:].tolist(), data["list"][:].tolist()) == ([{"a": None}, {"a": 1}], [[1, None], None])
+
+
 def test_a_text_column_counts_its_rows():
     with open("a.csv", "w") as file:
         file.write("n\n" + "".join(f"{n}\n" for n in range(300_000)) + "0.5\n")

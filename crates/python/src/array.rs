@@ -103,7 +103,9 @@ impl Array {
         let (tree, variable) = (source.tree(), source.tree().variable(path).map_err(raised)?.clone());
         let group = tree.locate(path).map(|(group, _)| group);
         let table = group.filter(|group| tree.group(group).is_ok_and(|it| it.by_rows)).map(str::to_owned);
-        let layout = layout_of(&variable.data_type, variable.stored.as_ref());
+        // A record or a list may have nulls inside, for which NumPy has no mark.
+        let may_hide_nulls = variable.nullable && variable.stored.is_none() && variable.data_type.is_nested();
+        let layout = layout_of(&variable.data_type, variable.stored.as_ref()).filter(|_| !may_hide_nulls);
         let is_sized = variable.dimensions.iter().all(|it| it.size.is_some());
         Ok(Self {
             source: source.clone(),
@@ -179,8 +181,13 @@ impl Array {
         let chunk_bytes = chunks.map_or(0, |it| it.iter().product::<u64>().saturating_mul(output.width as u64));
         let touched = chunks.map_or(wanted, |it| output.region.blocks(it).cells().saturating_mul(chunk_bytes));
         let Some(chunks) = chunks.filter(|_| touched <= CACHE_BYTES / 2 && wanted <= touched / 2) else {
-            let job = |context: &Context| self.fill(output, &read_block(&self.variable, context), context, decode);
-            return self.run(py, touched <= BRIEF_BYTES, job);
+            if touched > BRIEF_BYTES {
+                return self
+                    .running
+                    .run(py, |context| self.fill(output, &read_block(&self.variable, context), context, decode));
+            }
+            // SAFETY: no other thread has `output`.
+            return py.detach(|| guard(|| unsafe { output.fill(&*decode(output.region.clone())?) })).map_err(raised);
         };
         let whole = self.variable.region();
         let around = |tile: &Region| Region::block(&tile.blocks(chunks).start(), chunks).overlap(&whole);
@@ -197,14 +204,6 @@ impl Array {
         // SAFETY: no other thread has `output`.
         let each = |tile| unsafe { output.fill(&*chunk(tile)?) };
         py.detach(|| guard(|| output.region.tiles(chunks).try_for_each(each))).map_err(raised)
-    }
-
-    fn run(&self, py: Python<'_>, is_brief: bool, job: impl FnOnce(&Context) -> Result<()> + Send) -> PyResult<()> {
-        if is_brief {
-            py.detach(|| guard(|| job(&self.running.context))).map_err(raised)
-        } else {
-            self.running.run(py, job)
-        }
     }
 
     fn read_into(&self, py: Python<'_>, start: *mut u8, axes: &[Axis], layout: &StoredType) -> PyResult<Output> {
