@@ -27,7 +27,9 @@ pub fn compression_of(codec: Option<&Codec>) -> Result<Compression> {
         }
         Some(Codec::Other(name)) if name == "brotli" => Compression::BROTLI(BrotliLevel::default()),
         Some(other) => {
-            return Err(Error::refused(format!("Parquet is not written with {other}")).help("pass `--compression zstd`"));
+            return Err(
+                Error::refused(format!("Parquet is not written with {other}")).help("pass `--compression zstd`")
+            );
         }
     })
 }
