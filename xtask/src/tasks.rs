@@ -27,7 +27,7 @@ pub fn test(_: &[String]) -> Result {
     run(tool("ruff")?.arg("check"))?;
     run(&mut tool("mypy")?)?;
     run(cargo("clippy")?.args(["--workspace", "--all-targets", "--", "-D", "warnings"]))?;
-    run(cargo("test")?.args(["--workspace", "--quiet"]))?;
+    run(cargo("test")?.args(["--workspace", "--quiet", "--no-fail-fast"]))?;
     example()?;
     build(&[])?;
     python::develop(&bin)?;

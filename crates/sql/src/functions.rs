@@ -16,7 +16,7 @@ pub(crate) fn without_nans(values: &ArrayRef) -> ArrayRef {
     #[allow(clippy::eq_op)]
     fn mask<T: ArrowPrimitiveType>(values: &ArrayRef) -> ArrayRef {
         let floats = values.as_primitive::<T>();
-        if !floats.values().iter().fold(false, |any, value| any | (value != value)) {
+        if !crate::kernels::has_nan(floats.values()) {
             return values.clone();
         }
         let numbers =

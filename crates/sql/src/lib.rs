@@ -6,6 +6,7 @@
 mod errors;
 mod expression;
 mod functions;
+mod kernels;
 mod meanings;
 mod pruning;
 mod query;

@@ -61,7 +61,8 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
     }
     let files = tables.into_iter().flat_map(|table| table.files).collect();
     in_order.store(keeps_order(&plan), Ordering::Relaxed);
-    let plan = session.state().optimize(&meanings::of_plan(plan).map_err(ours)?).map_err(ours)?;
+    let optimised = meanings::of_plan(plan).and_then(|plan| session.state().optimize(&plan));
+    let plan = optimised.and_then(crate::kernels::in_filters).map_err(ours)?;
     let names = tabgrid_core::unique_names(plan.schema().fields().iter().map(|field| as_written(field.name(), &paths)));
     let types = plan.schema().fields().iter().map(|field| field.data_type());
     let plain = |it: &datafusion::arrow::datatypes::DataType| {

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, new_empty_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, Int32Type};
-use tabgrid_core::{Bytes, Result};
+use tabgrid_core::{Bytes, Error, Result};
 
 use super::flat::{Values, spread};
 use super::text::Texts;
@@ -33,6 +33,9 @@ impl Labels {
 
 impl Values for Labels {
     fn set_dictionary(&mut self, plain: &[u8], count: usize) -> Result<usize> {
+        if !self.keys.is_empty() {
+            return Err(Error::damaged("a dictionary page follows data pages"));
+        }
         let mut labels = Texts::<i32>::new(true);
         labels.push_plain(&mut Bytes::copy_from_slice(plain), count)?;
         self.dictionary = labels.finish(None)?;
@@ -67,6 +70,8 @@ impl Values for Labels {
             0 => self.dictionary.clone(),
             _ => concat(&[&self.dictionary, self.others.finish(None)?.as_string::<i32>()])?,
         };
-        Ok(Arc::new(DictionaryArray::<Int32Type>::try_new(arrow::array::Int32Array::new(keys.into(), nulls), labels)?))
+        let keys = arrow::array::Int32Array::new(keys.into(), nulls);
+        // SAFETY: a valid row's key was held against the dictionary by `push_keys`'s caller, or counts a value of `others`.
+        Ok(Arc::new(unsafe { DictionaryArray::<Int32Type>::new_unchecked(keys, labels) }))
     }
 }
