@@ -1,6 +1,6 @@
 //! One format into another.
 
-use tabgrid_core::{ErrorKind, Kind, Result, Structure};
+use tabgrid_core::{AttributeSupport, ErrorKind, Kind, Result, Structure};
 
 use crate::bench::Bench;
 use crate::samples::Sampler;
@@ -18,10 +18,13 @@ pub enum Outcome {
 pub fn convert_pair(from: &str, to: &str) -> Result<Outcome> {
     let (first, second) = (Bench::new(from)?, Bench::new(to)?);
     let is_one_array = |bench: &Bench| bench.holds.structure == Structure::Array || bench.holds.ranks.0 > 1;
+    let keeps_gaps = |bench: &Bench| bench.holds.nulls || bench.holds.attributes != AttributeSupport::None;
     let sample = match (first.holds.holds_only_tables(), is_one_array(&first) || is_one_array(&second)) {
-        (_, false) => {
-            Sampler::new(1).table(&[Kind::Int16, Kind::Float64, Kind::Text, Kind::Bool, Kind::Date], 50, true)
-        }
+        (_, false) => Sampler::new(1).table(
+            &[Kind::Int16, Kind::Float64, Kind::Text, Kind::Bool, Kind::Date],
+            50,
+            keeps_gaps(&first) && keeps_gaps(&second),
+        ),
         (true, true) => Sampler::new(1).table(&[Kind::Float64], 50, false),
         (false, true) => Sampler::new(1).grid(Kind::Float64, &[10, 5]),
     }?;

@@ -11,6 +11,7 @@ use tabgrid_core::{Blob, Content, Context, Error, Input, Result, ResultExt};
 use crate::edit::lock::Glance;
 use crate::edit::recover;
 use crate::edit::target::Target;
+use crate::read::file::Stamp;
 use crate::read::folder::LocalFolder;
 use crate::read::lease::Lease;
 use crate::{TempFile, disk};
@@ -121,8 +122,14 @@ fn open_local(path: &Path, context: &Context) -> Result<Content> {
             continue;
         }
         let target = Target::resolve(path, metadata.is_dir())?;
+        let before = Stamp::of(&file.metadata()?);
         let past = recover::before_reading(&target, glance.is_between_edits(), context)?;
         let metadata = file.metadata()?;
+        // Another thread's commit may have begun since its journal was looked for.
+        if !glance.is_between_edits() && Stamp::of(&metadata) != before {
+            context.check()?;
+            continue;
+        }
         let content = if metadata.is_dir() {
             Content::Folder(Arc::new(LocalFolder::new(target.path, &metadata, past)))
         } else {
