@@ -73,7 +73,7 @@ fn create(output: &Output, tree: &Group, _: &WriteOptions) -> Result<Box<dyn Sin
         );
     }
     let stream = Stream::create(output)?;
-    stream.next(header)?()?;
+    stream.next(header.into())?()?;
     Ok(Box::new(Writer { stream, stored }))
 }
 
