@@ -9,6 +9,9 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
+# Importing netCDF4 puts its own Blosc on the plugin path, which does not work with h5py's libhdf5.
+hdf5plugin.register(force=True)
+
 CUBE = (np.arange(7 * 9 * 5) * 37 % 101).astype("f4").reshape(7, 9, 5)
 RECORD = np.dtype([("id", ">i2"), ("xy", "f8", (2,)), ("tag", "S3"), ("inner", [("ok", "?"), ("z", "c8")])], align=True)
 
