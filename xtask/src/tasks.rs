@@ -60,7 +60,9 @@ pub fn services(arguments: &[String]) -> Result {
 }
 
 pub fn conformance(_: &[String]) -> Result {
-    run(cargo("run")?.args(["--package", "tabgrid-benches", "--bin", "matrix"]))
+    // Choosing the package alone would change the dependencies' features, and build them again.
+    run(cargo("build")?.args(["--workspace", "--bin", "matrix"]))?;
+    run(&mut Command::new(built("release/matrix")?))
 }
 
 pub fn bench(arguments: &[String]) -> Result {
@@ -69,10 +71,7 @@ pub fn bench(arguments: &[String]) -> Result {
         .map(|name| format!("benches/{name}.py"))
         .filter(|script| std::path::Path::new(script).exists());
     let Some(script) = script else {
-        let mut bench = cargo("test")?;
-        return run(bench
-            .args(["--package", "tabgrid-benches", "--bench", "formats", "--", "--bench"])
-            .args(arguments));
+        return run(cargo("test")?.args(["--workspace", "--bench", "formats", "--", "--bench"]).args(arguments));
     };
     let bin = python_with(&[TEST_PACKAGES, "benches/requirements.txt"])?;
     build(&[])?;
