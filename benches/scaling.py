@@ -3,6 +3,7 @@
     python benches/scaling.py target/release/tabgrid --sizes 500MB 5GB --memory 256MB
 
 A size is that of each input once decoded. Inputs, outputs and spill take up to four times the size on disk.
+The best time counts, and the highest peak: a first run also pays for the system's fresh pages of file cache.
 Needs numpy, pyarrow and h5py.
 """
 
@@ -74,6 +75,8 @@ def measure(command: list[str], folder: Path) -> tuple[float, float]:
     done = subprocess.run(
         [sys.executable, "-S", "-c", MEASURE, *command], cwd=folder, stdout=subprocess.PIPE, check=True
     )
+    for output in folder.glob("out.*"):
+        output.unlink()
     seconds, peak = map(float, done.stdout.split())
     return seconds, peak / 1e6
 
@@ -83,6 +86,7 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("--sizes", nargs="+", type=parse_size, default=[500_000_000, 5_000_000_000])
     parser.add_argument("--memory", default="256MB")
+    parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--folder", type=Path, help="where the inputs are made; it should be on a disk")
     options = parser.parse_args()
@@ -100,11 +104,11 @@ def main() -> None:
                 write_maps(folder / "maps.h5", size)
             for job in options.only:
                 flags = ["--memory", options.memory, "--temp-dir", ".", "--quiet"]
-                seconds, peak = measure([str(options.binary.resolve()), *JOBS[job].split(), *flags], folder)
+                command = [str(options.binary.resolve()), *JOBS[job].split(), *flags]
+                times, peaks = zip(*(measure(command, folder) for _ in range(options.repeat)), strict=True)
+                seconds, peak = min(times), max(peaks)
                 growth = seconds / first_seconds.setdefault(job, seconds)
                 print(f"{job:8} {size / 1e6:6.0f} MB {seconds:7.2f} s {peak:4.0f} MB {growth:6.1f}x", flush=True)
-                for output in folder.glob("out.*"):
-                    output.unlink()
 
 
 if __name__ == "__main__":
