@@ -7,7 +7,10 @@ use std::sync::Arc;
 use clap::Args;
 use tabgrid::core::parse_size;
 use tabgrid::core::values::parse_type;
-use tabgrid::{Codec, Context, Error, Query, Result, Target};
+use tabgrid::{Codec, Context, Destination, Error, Query, Result, Target};
+
+/// The hint for a missing output.
+pub(crate) const OR_STANDARD_OUTPUT: &str = "name the output last, or `-` for standard output";
 
 /// What to read from the inputs, and how.
 #[derive(Args, Clone, Default)]
@@ -89,6 +92,21 @@ pub(crate) struct Writing {
     /// Accept the loss of what the output cannot hold, and list it
     #[arg(long)]
     pub lossy: bool,
+}
+
+/// The arguments of a command that writes a new output or rewrites its inputs.
+#[derive(Args)]
+pub(crate) struct Rewriting {
+    /// Files, globs, folders or URLs, and then the output; `-` is standard input or output
+    #[arg(required = true, value_name = "IN... OUT")]
+    pub paths: Vec<String>,
+    /// Rewrite the inputs themselves, each in its own format: all of them change, or none
+    #[arg(long)]
+    pub in_place: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    writing: Writing,
 }
 
 /// What the command may use.
@@ -189,6 +207,17 @@ impl Writing {
     }
 }
 
+impl Rewriting {
+    /// What to read and where it goes. `hint` is the help for a missing output.
+    pub fn resolve(&self, hint: &str) -> Result<(Query, Destination)> {
+        if self.in_place {
+            return Ok((self.reading.query(&self.paths)?, Destination::InPlace(self.writing.target("")?)));
+        }
+        let (inputs, output) = inputs_and_output(&self.paths, hint)?;
+        Ok((self.reading.query(inputs)?, Destination::New(self.writing.target(output)?)))
+    }
+}
+
 impl Running {
     pub fn context(&self, is_remote: bool) -> Context {
         const THREAD_BYTES: u64 = 48 << 20;
@@ -206,13 +235,10 @@ impl Running {
     }
 }
 
-/// Splits `IN... OUT` into the inputs and the output.
-pub(crate) fn inputs_and_output(paths: &[String]) -> Result<(&[String], &str)> {
+/// Splits `IN... OUT` into the inputs and the output. `hint` is the help for a missing output.
+pub(crate) fn inputs_and_output<'a>(paths: &'a [String], hint: &str) -> Result<(&'a [String], &'a str)> {
     match paths.split_last() {
         Some((output, inputs)) if !inputs.is_empty() => Ok((inputs, output)),
-        _ => {
-            Err(Error::usage("an input and an output are needed")
-                .help("name the output last, or `-` for standard output"))
-        }
+        _ => Err(Error::usage("an input and an output are needed").help(hint)),
     }
 }

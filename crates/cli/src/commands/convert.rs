@@ -1,11 +1,16 @@
-use clap::Args;
-use tabgrid::{Context, Result};
+//! `convert`.
 
-use crate::flags::{Reading, Writing, inputs_and_output};
+use clap::Args;
+use tabgrid::{Context, Destination, Result};
+
+use crate::flags::{OR_STANDARD_OUTPUT, Rewriting};
 use crate::print;
+
+const IN_PLACE_HELP: &str = "Rewrite the input itself: merge small row groups, recompress or rechunk";
 
 /// Copy data into any format, with a selection and a layout
 #[derive(Args)]
+#[command(mut_args = |arg| if arg.get_id() == "in_place" { arg.help(IN_PLACE_HELP) } else { arg })]
 #[command(after_help = "\
 Examples:
   tabgrid convert visits.csv visits.parquet
@@ -13,25 +18,15 @@ Examples:
   tabgrid convert 'daily/*.nc' series.zarr --dim time --chunks lat=16,lon=16
   tabgrid convert log.parquet --in-place --compression zstd:9")]
 pub(crate) struct Convert {
-    /// Files, globs, folders or URLs, and then the output; `-` is standard input or output
-    #[arg(required = true, value_name = "IN... OUT")]
-    paths: Vec<String>,
-    /// Rewrite the input itself: merge small row groups, recompress or rechunk
-    #[arg(long)]
-    in_place: bool,
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    writing: Writing,
+    files: Rewriting,
 }
 
 impl Convert {
     pub fn run(self, context: &Context) -> Result<()> {
-        let written = if self.in_place {
-            tabgrid::convert_in_place(&self.reading.query(&self.paths)?, &self.writing.target("")?, context)?
-        } else {
-            let (inputs, output) = inputs_and_output(&self.paths)?;
-            tabgrid::convert(&self.reading.query(inputs)?, &self.writing.target(output)?, context)?
+        let written = match self.files.resolve(OR_STANDARD_OUTPUT)? {
+            (query, Destination::New(target)) => tabgrid::convert(&query, &target, context)?,
+            (query, Destination::InPlace(target)) => tabgrid::convert_in_place(&query, &target, context)?,
         };
         print::written(&written, context);
         Ok(())

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use tabgrid::core::values::parse_type;
 use tabgrid::{AppendOptions, Context, NewVariable, Overlap, Owner, Query, Result, Target};
 
-use crate::flags::{Reading, Writing, inputs_and_output};
+use crate::flags::{OR_STANDARD_OUTPUT, Reading, Writing, inputs_and_output};
 use crate::print::{self, counted};
 
 #[derive(Subcommand)]
@@ -144,7 +144,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Append { paths, key, into, on_overlap, reading, writing } => {
-                let (inputs, path) = inputs_and_output(&paths)?;
+                let (inputs, path) = inputs_and_output(&paths, OR_STANDARD_OUTPUT)?;
                 let done = tabgrid::append(
                     &reading.query(inputs)?,
                     &writing.target(path)?,

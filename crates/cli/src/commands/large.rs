@@ -3,10 +3,13 @@
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use tabgrid::core::values::type_name;
 use tabgrid::core::{parse_size, size_text};
-use tabgrid::{Context, DedupOptions, Destination, JoinOptions, Matches, Query, Result, SortKey, SplitBy, Written};
+use tabgrid::{Context, DedupOptions, Destination, JoinOptions, Matches, Result, SortKey, SplitBy, Written};
 
-use crate::flags::{Reading, Writing, inputs_and_output};
+use crate::flags::{Reading, Rewriting, Writing, inputs_and_output};
 use crate::print::{self, Table, counted};
+
+/// The hint for a missing output.
+const OR_IN_PLACE: &str = "name the output last, or pass `--in-place`";
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -26,32 +29,6 @@ impl Command {
             Self::Split(command) => command.run(context),
             Self::Shrink(command) => command.run(context),
         }
-    }
-}
-
-/// The arguments of a command that writes a new output or rewrites its inputs.
-#[derive(Args)]
-struct Rewriting {
-    /// Files, globs, folders or URLs, and then the output; `-` is standard input or output
-    #[arg(required = true, value_name = "IN... OUT")]
-    paths: Vec<String>,
-    /// Rewrite the inputs themselves, each in its own format: all of them change, or none
-    #[arg(long)]
-    in_place: bool,
-    #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    writing: Writing,
-}
-
-impl Rewriting {
-    fn resolve(&self) -> Result<(Query, Destination)> {
-        if self.in_place {
-            return Ok((self.reading.query(&self.paths)?, Destination::InPlace(self.writing.target("")?)));
-        }
-        let (inputs, output) =
-            inputs_and_output(&self.paths).map_err(|error| error.help("name the output last, or pass `--in-place`"))?;
-        Ok((self.reading.query(inputs)?, Destination::New(self.writing.target(output)?)))
     }
 }
 
@@ -88,7 +65,7 @@ enum Keep {
 
 impl Dedup {
     fn run(self, context: &Context) -> Result<()> {
-        let (query, to) = self.files.resolve()?;
+        let (query, to) = self.files.resolve(OR_IN_PLACE)?;
         let keep = match self.keep {
             Keep::First => tabgrid::Keep::First,
             Keep::Last => tabgrid::Keep::Last,
@@ -121,7 +98,7 @@ pub(crate) struct Sort {
 
 impl Sort {
     fn run(self, context: &Context) -> Result<()> {
-        let (query, to) = self.files.resolve()?;
+        let (query, to) = self.files.resolve(OR_IN_PLACE)?;
         let by: Vec<SortKey> = self.by.iter().map(|key| key.as_str().into()).collect();
         print_written(&tabgrid::sort(&query, &to, &by, context)?, context);
         Ok(())
@@ -224,7 +201,7 @@ pub(crate) struct Split {
 
 impl Split {
     fn run(self, context: &Context) -> Result<()> {
-        let (inputs, output) = inputs_and_output(&self.paths).map_err(|error| error.help("name the output last"))?;
+        let (inputs, output) = inputs_and_output(&self.paths, "name the output last")?;
         let by = self.rows.map(SplitBy::Rows).or(self.size.map(SplitBy::Size)).unwrap_or(SplitBy::Columns(self.by));
         let sharded = tabgrid::split(&self.reading.query(inputs)?, &self.writing.target(output)?, &by, context)?;
         context.note(format!("made {}", counted(sharded.shards, "shard")));
@@ -255,7 +232,7 @@ impl Shrink {
         let Rewriting { paths, in_place, reading, .. } = &self.files;
         let (query, to) = match paths.len() == 1 && !in_place {
             true => (reading.query(paths)?, None),
-            false => self.files.resolve().map(|(query, to)| (query, Some(to)))?,
+            false => self.files.resolve(OR_IN_PLACE).map(|(query, to)| (query, Some(to)))?,
         };
         let shrunk = tabgrid::shrink(&query, to.as_ref(), context)?;
         let mut table = Table::new(["variable", "type", "memory", "new type", "new memory"])
