@@ -1,21 +1,17 @@
 //! What a variable's attributes say about the meaning of its stored values.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Scalar, downcast_primitive_array, make_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::kernels::{cmp, zip::zip};
-use arrow::datatypes::{DataType, Float32Type, Float64Type};
-use tabgrid_core::values::{cast_exact, cast_lossy, integer_type, reinterpret, to_text, type_name};
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+use tabgrid_core::values::{cast_exact, cast_lossy, integer_type, reinterpret, to_text};
 use tabgrid_core::{Attribute, Error, Result, Variable};
 
+use super::markers::{nulls_for, occurs, replace_nulls};
+use super::packing::Packing;
 use super::{Calendars, Clock};
 use crate::Step;
 
 /// In a layout's details: its fill value means "missing", although no attribute says so.
 pub const DEFAULT_FILL: &str = "netcdf:default_fill";
-/// In a layout's details: its packing may not be CF's. The value tells the user how to say which it is.
-const UNCLEAR_PACKING: &str = "cf:unclear_packing";
 const FILLS: [&str; 2] = ["_FillValue", "missing_value"];
 
 /// How stored values stand for real ones.
@@ -28,15 +24,6 @@ pub struct Encoding {
     bits_as: Option<DataType>,
     packing: Option<Packing>,
     pub clock: Option<Clock>,
-}
-
-#[derive(Clone, Debug)]
-struct Packing {
-    /// See [`UNCLEAR_PACKING`].
-    unclear: Option<String>,
-    scale: f64,
-    offset: f64,
-    unpacked: DataType,
 }
 
 impl Encoding {
@@ -164,46 +151,6 @@ fn as_stored(value: &ArrayRef, stored: &DataType, bits_as: Option<&DataType>) ->
     cast(value, stored).ok().or_else(by_bits).filter(|value| value.is_valid(0))
 }
 
-/// Whether any of `values` that is not null equals the single value `wanted`.
-pub(crate) fn occurs(values: &ArrayRef, wanted: &ArrayRef) -> Result<bool> {
-    Ok((!&differs_from(values, wanted)?).set_indices().any(|row| values.is_valid(row)))
-}
-
-/// `values` with nulls in place of the single value `marker`.
-pub(crate) fn nulls_for(values: &ArrayRef, marker: &ArrayRef) -> Result<ArrayRef> {
-    let nulls = NullBuffer::union(values.nulls(), Some(&NullBuffer::new(differs_from(values, marker)?)));
-    match nulls.filter(|nulls| nulls.null_count() > values.null_count()) {
-        Some(nulls) => Ok(make_array(values.to_data().into_builder().nulls(Some(nulls)).build()?)),
-        None => Ok(values.clone()),
-    }
-}
-
-/// `values` with the single value `marker` in place of each null.
-pub(crate) fn replace_nulls(values: &ArrayRef, marker: &ArrayRef) -> Result<ArrayRef> {
-    let Some(nulls) = values.logical_nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(values.clone()) };
-    Ok(zip(&BooleanArray::new(nulls.into_inner(), None), values, &Scalar::new(marker))?)
-}
-
-fn differs_from(values: &ArrayRef, fill: &ArrayRef) -> Result<BooleanBuffer> {
-    /// Every NaN equals every other, and the two zeros are equal.
-    #[allow(clippy::eq_op)]
-    fn differ<T: PartialEq + Copy>(values: &[T], fill: T) -> BooleanBuffer {
-        if fill != fill {
-            return BooleanBuffer::collect_bool(values.len(), |at| values[at] == values[at]);
-        }
-        // Fills are often absent, and this test runs on vectors.
-        if !values.chunks(256).any(|block| block.iter().fold(false, |any, value| any | (*value == fill))) {
-            return BooleanBuffer::new_set(values.len());
-        }
-        BooleanBuffer::collect_bool(values.len(), |at| values[at] != fill)
-    }
-    let (all, one) = (values.as_ref(), fill.as_ref());
-    Ok(downcast_primitive_array!(
-        (all, one) => differ(all.values(), one.value(0)),
-        _ => cmp::neq(values, &Scalar::new(fill))?.values().clone()
-    ))
-}
-
 /// Casts the fill attributes of a variable whose values are being cast.
 pub fn retype_fills(variable: &mut Variable, cast: &Step, to: &DataType) -> Result<()> {
     let default = variable.layout.fill.clone().filter(|_| variable.layout.details.get(DEFAULT_FILL).is_some());
@@ -224,77 +171,4 @@ pub fn retype_fills(variable: &mut Variable, cast: &Step, to: &DataType) -> Resu
         }
     }
     Ok(())
-}
-
-impl Packing {
-    fn of(variable: &Variable) -> Option<Self> {
-        let [scale, offset] =
-            ["scale_factor", "add_offset"].map(|key| variable.attributes.get(key).filter(|it| it.as_f64().is_some()));
-        scale.or(offset)?;
-        let single = [scale, offset]
-            .iter()
-            .flatten()
-            .all(|it| it.values().is_some_and(|it| it.data_type() == &DataType::Float32));
-        let narrow = variable.data_type == DataType::Float32 || variable.data_type.primitive_width() <= Some(2);
-        Some(Self {
-            unclear: variable.layout.details.get(UNCLEAR_PACKING).map(str::to_owned),
-            scale: scale.and_then(Attribute::as_f64).unwrap_or(1.0),
-            offset: offset.and_then(Attribute::as_f64).unwrap_or(0.0),
-            unpacked: if single && narrow { DataType::Float32 } else { DataType::Float64 },
-        })
-    }
-
-    fn unpack(&self, packed: &ArrayRef) -> Result<ArrayRef> {
-        use arrow::datatypes::Int16Type;
-        if let Some(help) = &self.unclear {
-            return Err(Error::refused("the file does not say how its `add_offset` applies").help(help));
-        }
-        let (scale, offset) = (self.scale, self.offset);
-        Ok(match (packed.data_type(), &self.unpacked) {
-            (DataType::Int16, DataType::Float64) => {
-                Arc::new(packed.as_primitive::<Int16Type>().unary::<_, Float64Type>(|x| f64::from(x) * scale + offset))
-            }
-            (_, DataType::Float64) => Arc::new(
-                cast_lossy(packed, &self.unpacked)?
-                    .as_primitive::<Float64Type>()
-                    .unary::<_, Float64Type>(|x| x * scale + offset),
-            ),
-            _ => {
-                let (floats, scale, offset) = (cast_lossy(packed, &self.unpacked)?, scale as f32, offset as f32);
-                Arc::new(floats.as_primitive::<Float32Type>().unary::<_, Float32Type>(|x| x * scale + offset))
-            }
-        })
-    }
-
-    /// A value is held if it comes back to within the rounding of the unpacking itself.
-    fn pack(&self, real: &ArrayRef, packed_type: &DataType) -> Result<ArrayRef> {
-        let wide = cast_exact(real, &DataType::Float64)?;
-        let wanted = wide.as_primitive::<Float64Type>();
-        let step = |x: f64| {
-            if packed_type.is_integer() {
-                ((x - self.offset) / self.scale).round()
-            } else {
-                (x - self.offset) / self.scale
-            }
-        };
-        let packed = cast_lossy(&(Arc::new(wanted.unary::<_, Float64Type>(step)) as ArrayRef), packed_type)?;
-        let back = cast_lossy(&self.unpack(&packed)?, &DataType::Float64)?;
-        let single = [real.data_type(), &self.unpacked].contains(&&DataType::Float32);
-        let rounding = 2.0 * if single { f64::from(f32::EPSILON) } else { f64::EPSILON };
-        let held = |(wanted, back): (Option<f64>, Option<f64>)| {
-            let wanted = wanted.filter(|x| !x.is_nan());
-            wanted
-                .is_none_or(|x| back.is_some_and(|back| (back - x).abs() <= rounding * x.abs().max(self.offset.abs())))
-        };
-        match wanted.iter().zip(back.as_primitive::<Float64Type>()).position(|pair| !held(pair)) {
-            None => Ok(packed),
-            Some(row) => Err(Error::refused(format!(
-                "{} cannot be packed exactly as {} with scale_factor {} and add_offset {}",
-                to_text(real, row),
-                type_name(packed_type),
-                self.scale,
-                self.offset
-            ))),
-        }
-    }
 }

@@ -3,6 +3,8 @@
 mod calendar;
 mod clock;
 mod encoding;
+mod markers;
+mod packing;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +14,7 @@ use arrow::datatypes::DataType;
 pub use calendar::Calendar;
 pub use clock::Clock;
 pub use encoding::{DEFAULT_FILL, Encoding, retype_fills};
-pub(crate) use encoding::{nulls_for, occurs, replace_nulls};
+pub(crate) use markers::{nulls_for, occurs, replace_nulls};
 use tabgrid_core::{Group, Result, Source, StoredType, Variable, bytes_to_text, join_path, text_to_bytes};
 
 use crate::{Step, View};

@@ -10,6 +10,7 @@ pub(crate) mod range_index;
 pub(crate) mod recode;
 mod record;
 mod restore;
+mod stand_in;
 mod structure;
 mod types;
 

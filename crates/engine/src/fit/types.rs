@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
-use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use arrow::datatypes::{DataType, TimeUnit};
 use serde_json::json;
-use tabgrid_core::values::{cast_exact, cast_lossy, integer_type, plain_type, ticks_of, to_text, type_name};
+use tabgrid_core::values::{cast_exact, cast_lossy, plain_type, ticks_of, to_text, type_name};
 use tabgrid_core::{
-    Attribute, AttributeSupport, ByteOrder, Dimension, Error, Feed, Kind, Padding, Result, Source, StoredType, Types,
-    Variable, text_to_bytes,
+    Attribute, ByteOrder, Dimension, Error, Feed, Kind, Padding, Result, Source, StoredType, Types, Variable,
+    text_to_bytes,
 };
 
 use super::Fit;
 use super::nulls::survey;
 use super::record::{Record, unlimited};
+use super::stand_in::{holds_stored, holds_text, stand_in};
 use crate::Step;
 
 impl Fit<'_> {
@@ -64,7 +65,7 @@ impl Fit<'_> {
     fn data_type(&mut self, path: &str, variable: &mut Variable) -> Result<Step> {
         let (from, types) = (variable.data_type.clone(), self.holds.types);
         let kind = Kind::of(&from, variable.stored.as_ref());
-        let has_text = [Kind::Text, Kind::FixedText, Kind::Char].into_iter().any(|kind| types.has(kind));
+        let has_text = holds_text(types);
         // Grid formats' own readers know times by CF, also where the format has a time type.
         let by_convention = self.holds.feed == Feed::Regions && self.has_attributes() && !self.holds.keeps_tables();
         if by_convention
@@ -101,7 +102,7 @@ impl Fit<'_> {
         if to == from {
             return Ok(Step::Keep);
         }
-        if kind == Kind::Bool && to.is_integer() && self.holds.attributes != AttributeSupport::None {
+        if kind == Kind::Bool && to.is_integer() && self.has_attributes() {
             variable.attributes.entry("dtype".into()).or_insert_with(|| Attribute::text("bool"));
         }
         if kind == Kind::ZonedTimestamp && !self.has_attributes() && !to.is_string() {
@@ -225,79 +226,4 @@ fn as_counts(variable: &mut Variable, types: Types) -> Option<Step> {
     variable.attributes.insert("units".into(), Attribute::text(units));
     variable.retype(to.clone());
     Some(Step::convert(move |values| cast_exact(&ticks_of(&cast_exact(values, &ticks)?)?, &to)))
-}
-
-/// Whether a nested type that came with its own layout has only members of these kinds, text in any form.
-fn holds_stored(data_type: &DataType, types: Types) -> bool {
-    match data_type {
-        DataType::Struct(fields) => {
-            (types.has(Kind::Struct) || types.has(Kind::Complex))
-                && fields.iter().all(|it| holds_stored(it.data_type(), types))
-        }
-        DataType::FixedSizeList(item, _) | DataType::List(item) => {
-            types.has(Kind::of(data_type, None)) && holds_stored(item.data_type(), types)
-        }
-        DataType::Utf8 => [Kind::Text, Kind::FixedText, Kind::Char].into_iter().any(|kind| types.has(kind)),
-        other => types.has(Kind::of(other, None)),
-    }
-}
-
-/// `data_type`, or the nearest type among `types` for the same values. Some values may still not fit it.
-fn stand_in(data_type: &DataType, types: Types, nested: Types) -> Option<DataType> {
-    use DataType as T;
-    let held = types.has(Kind::of(data_type, None));
-    let inner = |field: &FieldRef| {
-        let fitted = stand_in(field.data_type(), nested, nested)?;
-        Some(Arc::new(Field::clone(field).with_data_type(fitted)))
-    };
-    let first = |candidates: &[DataType]| candidates.iter().find(|it| types.has(Kind::of(it, None))).cloned();
-    match data_type {
-        T::Struct(fields) if held => Some(T::Struct(fields.iter().map(inner).collect::<Option<_>>()?)),
-        T::Map(entries, sorted) if held => {
-            let T::Struct(pair) = entries.data_type() else { return None };
-            let pair = T::Struct(pair.iter().map(inner).collect::<Option<_>>()?);
-            Some(T::Map(Arc::new(Field::clone(entries).with_data_type(pair)), *sorted))
-        }
-        T::FixedSizeList(item, size) if held => Some(T::FixedSizeList(inner(item)?, *size)),
-        T::LargeList(item) if held => Some(T::LargeList(inner(item)?)),
-        T::ListView(_) | T::LargeListView(_) if types == Types::ALL => Some(data_type.clone()),
-        T::List(item) | T::ListView(item) | T::LargeListView(item) | T::FixedSizeList(item, _) => {
-            types.has(Kind::List).then_some(T::List(inner(item)?))
-        }
-        T::Dictionary(_, values) if held && stand_in(values, types, nested).as_ref() == Some(values) => {
-            Some(data_type.clone())
-        }
-        T::Dictionary(_, values) => stand_in(values, types, nested),
-        _ if held => Some(data_type.clone()),
-        T::RunEndEncoded(_, values) => stand_in(values.data_type(), types, nested),
-        T::Null => first(&[T::Int8, T::Int32, T::Int64, T::Float64, T::Utf8]),
-        T::Boolean => first(&[T::Int8, T::UInt8, T::Int16, T::Int32, T::Int64, T::Float64, T::Utf8]),
-        _ if data_type.is_integer() => {
-            let width = data_type.primitive_width()?;
-            let mut candidates: Vec<_> =
-                [2, 4, 8].into_iter().filter(|bytes| *bytes > width).map(|bytes| integer_type(bytes, true)).collect();
-            candidates.extend(if width < 8 {
-                [T::Float64, T::Int32, T::Utf8]
-            } else {
-                [T::Int64, T::Int32, T::Float64]
-            });
-            // With nothing but doubles beside 32-bit integers, as in a spreadsheet, doubles hold more.
-            first(&candidates).map(|it| {
-                if it == T::Int32 && width > 4 && !types.has(Kind::Int16) {
-                    first(&[T::Float64]).unwrap_or(it)
-                } else {
-                    it
-                }
-            })
-        }
-        T::Float16 | T::Float32 | T::Float64 => first(&[T::Float32, T::Float64]),
-        T::Date32 | T::Date64 => first(&[T::Timestamp(TimeUnit::Millisecond, None), T::Utf8]),
-        T::Timestamp(unit, Some(_)) => first(&[T::Timestamp(*unit, None), T::Utf8]),
-        T::Timestamp(unit, None) => first(&[T::Timestamp(*unit, Some("UTC".into())), T::Utf8]),
-        T::FixedSizeBinary(_) => first(&[T::Binary]),
-        _ if data_type.is_decimal() || data_type.is_temporal() => {
-            first(&[T::Utf8]).or_else(|| first(&[T::Float64]).filter(|_| data_type.is_decimal()))
-        }
-        _ => None,
-    }
 }
