@@ -84,6 +84,10 @@ fn step_between(from: &Variable, to: &Variable, is_stored: bool) -> Result<Step>
     Ok(width.map_or(step.clone(), |width| step.then(types::as_characters_step(width as usize))))
 }
 
+fn other_attribute(key: &str, here: &str, there: &str) -> Error {
+    Error::refused(format!("its `{key}` is `{here}` here and `{there}` in the target or first file"))
+}
+
 /// Refuses an enum or CF flags whose numbers stand for other labels in the target.
 fn check_labels(from: &Variable, to: &Variable) -> Result<()> {
     for key in ["flag_meanings", "flag_values", "flag_masks"] {
@@ -91,9 +95,7 @@ fn check_labels(from: &Variable, to: &Variable) -> Result<()> {
             [from, to].map(|it| it.attributes.get(key).map(tabgrid_core::Attribute::to_text))
             && here != there
         {
-            return Err(Error::refused(format!(
-                "its `{key}` is `{here}` here and `{there}` in the target or first file"
-            )));
+            return Err(other_attribute(key, &here, &there));
         }
     }
     if let (Some(StoredType::Enum { members: ours, .. }), Some(StoredType::Enum { members: theirs, .. })) =
@@ -110,7 +112,7 @@ fn check_labels(from: &Variable, to: &Variable) -> Result<()> {
 fn check_units(from: &Variable, to: &Variable, source: &Encoding, target: &Encoding) -> Result<()> {
     let differ = |key: &str| {
         let [here, there] = [from, to].map(|it| it.text_attribute(key).unwrap_or("standard"));
-        Err(Error::refused(format!("its `{key}` is `{here}` here and `{there}` in the target or first file")))
+        Err(other_attribute(key, here, there))
     };
     match (source.clock, target.clock, from.text_attribute("units").zip(to.text_attribute("units"))) {
         (Some(a), Some(b), _) if a.calendar != b.calendar && !(a.calendar.is_real() && b.calendar.is_real()) => {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use tabgrid_core::{Dimension, Error, Feed, Group, Kind, Parts, Result, Scan, Source, StoredType, Structure, Variable};
 
 use super::{Fit, list};
-use crate::reshape::{as_table, choose_a_group, is_sharded, links};
+use crate::reshape::{as_table, choose_a_group, filled_groups, is_sharded, links};
 use crate::select::BROUGHT;
 use crate::{Step, View};
 
 impl Fit<'_> {
     pub(super) fn structure(&mut self, source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
         let source = if self.holds.links { source.clone() } else { self.without_links(source)? };
-        let filled = source.tree().walk().into_iter().filter(|(_, group)| !group.variables.is_empty()).count();
+        let filled = filled_groups(source.tree()).len();
         match self.holds.structure {
             Structure::Tables if filled > 1 && !is_sharded(source.tree()) => self.tables(&source),
             Structure::Tables if source.tree().groups.iter().any(|child| child.by_rows) => Ok(source),
@@ -84,8 +84,7 @@ impl Fit<'_> {
     fn tables(&mut self, source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
         let (mut tree, mut tables) =
             (Group { attributes: source.tree().attributes.clone(), ..Group::default() }, HashMap::new());
-        let filled: Vec<_> =
-            source.tree().walk().into_iter().filter(|(_, group)| !group.variables.is_empty()).collect();
+        let filled = filled_groups(source.tree());
         let names = filled.iter().map(|(path, _)| if path.is_empty() { "data".into() } else { path.replace('/', "_") });
         for ((path, group), name) in filled.iter().zip(tabgrid_core::unique_names(names)) {
             let own = View::with_tree(source, path, Group { groups: Vec::new(), ..(*group).clone() })?;
@@ -99,7 +98,7 @@ impl Fit<'_> {
     /// All variables at the root. Their names must tell them apart.
     fn flatten(&mut self, source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
         let tree = source.tree();
-        let filled: Vec<_> = tree.walk().into_iter().filter(|(_, group)| !group.variables.is_empty()).collect();
+        let filled = filled_groups(tree);
         if tree.groups.is_empty() {
             return Ok(source.clone());
         }

@@ -46,9 +46,7 @@ pub(super) fn long_form(source: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
     let dimensions = all.iter().rev().map(|(path, it)| own(path, it)).max_by_key(Vec::len).unwrap_or_default();
     let mut names = HashSet::new();
     if !all.iter().all(|(_, variable)| names.insert(&variable.name)) {
-        return Err(super::choose_a_group(
-            &tree.walk().into_iter().filter(|(_, it)| !it.variables.is_empty()).collect::<Vec<_>>(),
-        ));
+        return Err(super::choose_a_group(&super::filled_groups(tree)));
     }
     let mut placed = Vec::new();
     for (path, variable) in &all {

@@ -12,6 +12,11 @@ use tabgrid_core::{Context, Error, Group, Result, Source};
 
 use crate::{View, cf, select};
 
+/// The groups that have variables, with their paths.
+pub(crate) fn filled_groups(tree: &Group) -> Vec<(String, &Group)> {
+    tree.walk().into_iter().filter(|(_, group)| !group.variables.is_empty()).collect()
+}
+
 /// Whether the tree is what `split` writes: groups named `key=value` or `part-00000`, with variables only in
 /// the innermost.
 pub(crate) fn is_sharded(tree: &Group) -> bool {
@@ -34,7 +39,7 @@ pub(crate) fn as_table(source: &Arc<dyn Source>, context: &Context) -> Result<Ar
         let shards = select::group(source, "**", context)?;
         return View::with_tree(&shards, "", Group { attributes: tree.attributes.clone(), ..shards.tree().clone() });
     }
-    let filled: Vec<_> = tree.walk().into_iter().filter(|(_, group)| !group.variables.is_empty()).collect();
+    let filled = filled_groups(tree);
     match &filled[..] {
         [(path, only)] if only.by_rows => {
             View::with_tree(source, path, Group { groups: Vec::new(), ..(*only).clone() })

@@ -68,7 +68,7 @@ fn subtree(source: &Arc<dyn Source>, path: &str) -> Result<Arc<dyn Source>> {
 pub(crate) fn lone_table(source: &Arc<dyn Source>, vars: &[String], context: &Context) -> Result<Arc<dyn Source>> {
     let tree = source.tree();
     let by_path = !vars.is_empty() && vars.iter().all(|name| tree.find_variable(name).is_some());
-    let tables: Vec<_> = tree.walk().into_iter().filter(|(_, group)| !group.variables.is_empty()).collect();
+    let tables = reshape::filled_groups(tree);
     match &tables[..] {
         _ if by_path || tree.by_rows => Ok(source.clone()),
         [(path, only)] if only.by_rows => subtree(source, path),
