@@ -1,22 +1,16 @@
-//! Adds variables and groups to a file: with values, or empty.
+//! Adds variables and groups to a file.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use arrow::datatypes::DataType;
 use tabgrid_core::{
-    Attribute, Change, Context, Dimension, Error, Group, Parts, Region, Result, ResultExt, Scan, Source, Structure,
-    Variable, join_path, split_path,
+    Change, Context, Dimension, Error, Group, Result, ResultExt, Source, Structure, join_path, split_path,
 };
-use tabgrid_engine::{
-    Dataset, Fitted, Placement, Query, Step, Target, UNWRITTEN, View, copy_regions, read_all, recode,
-};
+use tabgrid_engine::{Fitted, Placement, Query, Step, Target, UNWRITTEN, View, copy_regions, read_all, recode};
 
-use super::attr::parse_attribute;
+use super::below::below;
 use super::locked::Locked;
-use super::rewrite::{Patched, filled};
+use super::rewrite::Patched;
 
 /// Adds the variables and groups of `query` to `target`, below the group `into`. Returns the new variables' paths.
 /// A variable that is already there is refused, unless it is a coordinate with the same values.
@@ -26,140 +20,18 @@ pub fn add(query: &Query, target: &Target, into: Option<&str>, context: &Context
         .in_file(tabgrid_storage::display_name(&target.path))
 }
 
-/// An empty variable, for [`create`].
-#[derive(Clone, Debug)]
-pub struct NewVariable {
-    /// Its name, after the path of any groups.
-    pub path: String,
-    /// `time=0,x=100` or `0,100`, where 0 is unlimited and a bare name is a dimension that exists. `None` is a scalar.
-    pub shape: Option<String>,
-    pub data_type: DataType,
-    /// What its cells read as until they are written, as JSON or text.
-    pub fill: Option<String>,
-}
-
-/// Adds an empty variable to `target`, which is created if it is missing.
-pub fn create(target: &Target, new: &NewVariable, context: &Context) -> Result<()> {
-    let make = || {
-        let exists = Path::new(&target.path).exists();
-        let present = exists.then(|| Query::new([&target.path]).open_as(false, &context.silent())).transpose()?;
-        let (group, name) = split_path(new.path.trim_matches('/'));
-        let sizes = new
-            .shape
-            .iter()
-            .flat_map(|shape| shape.split(|it| it == ',' || (it == 'x' && shape.starts_with(char::is_numeric))));
-        let dimensions = sizes
-            .map(|text| dimension(text.trim(), present.as_ref().map(Dataset::tree), group))
-            .collect::<Result<_>>()?;
-        let mut variable = Variable::new(name, new.data_type.clone(), dimensions);
-        tabgrid_core::limits::check_shape(&variable.shape())?;
-        variable.layout.details.set(UNWRITTEN, true);
-        if let Some(fill) = &new.fill {
-            variable.layout.fill =
-                parse_attribute(fill, Some(&new.data_type))?.values().filter(|values| values.len() == 1).cloned();
-            let fill = variable
-                .layout
-                .fill
-                .clone()
-                .ok_or_else(|| Error::usage(format!("the fill `{fill}` is not one value")))?;
-            variable.attributes.insert("_FillValue".into(), Attribute::scalar(fill));
-        }
-        let empty = below(&(Arc::new(Empty(Group::of_variables(vec![variable]))) as Arc<dyn Source>), group)?;
-        if exists {
-            define(&empty, target, context).map(drop)
-        } else {
-            target.write(&Dataset::new(&target.path, empty), context).map(drop)
-        }
-    };
-    make().in_file(tabgrid_storage::display_name(&target.path))
-}
-
-fn dimension(text: &str, present: Option<&Group>, group: &str) -> Result<Dimension> {
-    let (name, size) = text.split_once('=').map_or_else(
-        || if text.parse::<u64>().is_ok() { ("", Some(text)) } else { (text, None) },
-        |(name, size)| (name.trim(), Some(size)),
-    );
-    let size = size
-        .map(|size| size.trim().parse::<u64>().map_err(|_| Error::usage(format!("`{text}` is not a size"))))
-        .transpose()?;
-    match (size, present.and_then(|tree| visible(tree, group, name))) {
-        (None, Some(known)) => Ok(known.clone()),
-        (Some(0), Some(known)) if known.unlimited => Ok(known.clone()),
-        (Some(size), _) => {
-            Ok(Dimension { unlimited: size == 0, anonymous: name.is_empty(), ..Dimension::new(name, size) })
-        }
-        (None, None) => Err(Error::usage(format!("the dimension `{name}` needs a size"))
-            .help(format!("write `--shape {name}=100`, or `{name}=0` for unlimited"))),
-    }
-}
-
 /// The path `group`, then that of each group around it, up to the root.
 pub(super) fn outwards(group: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(group), |path| (!path.is_empty()).then(|| split_path(path).0))
 }
 
 /// The named dimension that a variable in `group` would use.
-fn visible<'a>(tree: &'a Group, group: &str, name: &str) -> Option<&'a Dimension> {
+pub(super) fn visible<'a>(tree: &'a Group, group: &str, name: &str) -> Option<&'a Dimension> {
     outwards(group)
         .find_map(|path| tree.group(path).ok()?.dimensions.iter().find(|it| it.name == name && !it.anonymous))
 }
 
-/// Variables whose every cell is the fill.
-struct Empty(Group);
-
-impl Source for Empty {
-    fn tree(&self) -> &Group {
-        &self.0
-    }
-
-    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
-        filled(self.0.variable(path)?, region.cells() as usize)
-    }
-}
-
-struct Below {
-    tree: Group,
-    inner: Arc<dyn Source>,
-    group: String,
-}
-
-/// `source` with its root moved to `group`.
-pub(super) fn below(source: &Arc<dyn Source>, group: &str) -> Result<Arc<dyn Source>> {
-    let group = group.trim_matches('/');
-    if group.is_empty() {
-        return Ok(source.clone());
-    }
-    tabgrid_core::limits::check_nesting("groups", group.split('/').count())?;
-    let mut tree = Group::default();
-    *tree.make_group(group) = Group { name: split_path(group).1.into(), ..source.tree().clone() };
-    Ok(Arc::new(Below { tree, inner: source.clone(), group: group.into() }))
-}
-
-impl Below {
-    fn own<'a>(&self, path: &'a str) -> &'a str {
-        path.strip_prefix(&self.group).unwrap_or(path).trim_start_matches('/')
-    }
-}
-
-impl Source for Below {
-    fn tree(&self) -> &Group {
-        &self.tree
-    }
-
-    fn scan(&self, group: &str, scan: &Scan) -> Result<Parts> {
-        self.inner.scan(self.own(group), scan)
-    }
-
-    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
-        self.inner.read(self.own(path), region)
-    }
-
-    fn stored_chunk(&self, path: &str, region: &Region, like: &Variable) -> Result<Option<tabgrid_core::Bytes>> {
-        self.inner.stored_chunk(self.own(path), region, like)
-    }
-}
-
-fn define(source: &Arc<dyn Source>, target: &Target, context: &Context) -> Result<Vec<String>> {
+pub(super) fn define(source: &Arc<dyn Source>, target: &Target, context: &Context) -> Result<Vec<String>> {
     define_in(&Locked::open(target, context)?, source)
 }
 

@@ -2,6 +2,8 @@
 
 mod append;
 mod attr;
+mod below;
+mod create;
 mod define;
 mod locked;
 mod put;
@@ -10,5 +12,6 @@ mod rewrite;
 
 pub use append::{AppendOptions, Appended, Appender, Overlap, append};
 pub use attr::{Owner, attr_get, attr_remove, attr_set, parse_attribute};
-pub use define::{NewVariable, add, create};
+pub use create::{NewVariable, create};
+pub use define::add;
 pub use put::put;

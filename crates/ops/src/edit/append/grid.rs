@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use tabgrid_core::{
-    Change, Dimension, Error, Group, Growth, Kind, Region, Registration, Result, ResultExt, Source, Structure,
-    Variable, join_path,
+    Change, Dimension, Error, Group, Growth, Kind, Registration, Result, ResultExt, Source, Structure, Variable,
+    join_path,
 };
 use tabgrid_engine::{
     Dataset, Fitted, Placement, Query, Step, View, as_records, by_regions, cf, copy_regions, read_all, recode,
 };
 
+use super::new_axis::with_new_axis;
 use super::records::without_overlap;
 use super::{AppendOptions, Appended, Overlap};
 use crate::edit::define::outwards;
@@ -295,42 +295,4 @@ fn is_spelled(given: &Group, partners: &HashMap<String, String>, growing: &Growi
     let is_characters = |variable: &Variable| variable.stored == Some(tabgrid_core::StoredType::Char);
     is_characters(growing.variable)
         && given.find_variable(&partners[&growing.path]).is_some_and(|it| !is_characters(it))
-}
-
-struct WithNewAxis {
-    tree: Group,
-    inner: Arc<dyn Source>,
-    axes: HashMap<String, usize>,
-}
-
-/// `source` with an unlimited dimension of one entry at the position that `axis_of` gives for a path.
-pub(super) fn with_new_axis(
-    source: &Arc<dyn Source>,
-    axis_of: &dyn Fn(&str) -> Option<usize>,
-    name: &str,
-) -> Result<Arc<dyn Source>> {
-    let all = source.tree().all_variables().into_iter();
-    let axes: HashMap<String, usize> = all.filter_map(|(path, _)| axis_of(&path).map(|axis| (path, axis))).collect();
-    if axes.is_empty() {
-        return Ok(source.clone());
-    }
-    let mut tree = source.tree().clone();
-    for (path, &axis) in &axes {
-        let Some(variable) = tree.variable_mut(path) else { continue };
-        variable.dimensions.insert(axis, Dimension { unlimited: true, ..Dimension::new(name, 1) });
-        variable.layout.chunks.iter_mut().chain(&mut variable.layout.shards).for_each(|shape| shape.insert(axis, 1));
-    }
-    tree.declare_dimensions();
-    Ok(Arc::new(WithNewAxis { tree, inner: source.clone(), axes }))
-}
-
-impl Source for WithNewAxis {
-    fn tree(&self) -> &Group {
-        &self.tree
-    }
-
-    fn read(&self, path: &str, region: &Region) -> Result<ArrayRef> {
-        let own = region.iter().enumerate().filter(|(axis, _)| self.axes.get(path) != Some(axis));
-        self.inner.read(path, &own.map(|(_, range)| range.clone()).collect())
-    }
 }

@@ -3,8 +3,10 @@
 //! The new values are cast to the target's types, and checked against the keys that it already has, before
 //! its first byte changes. Invariant: the old values are never rewritten with another encoding.
 
+mod appender;
 mod grid;
 mod keys;
+mod new_axis;
 mod overlap;
 mod records;
 mod shards;
@@ -13,11 +15,12 @@ mod table;
 use std::path::Path;
 use std::str::FromStr;
 
-use arrow::array::RecordBatch;
 use tabgrid_core::{Context, Error, Options, Registration, Result, ResultExt};
-use tabgrid_engine::{Dataset, InMemory, OpenFile, Query, Target, View, format_of_name, named_format};
+use tabgrid_engine::{Dataset, OpenFile, Query, Target, View, format_of_name, named_format};
 
-use super::define::{below, define_in};
+pub use self::appender::Appender;
+use super::below::below;
+use super::define::define_in;
 use super::locked::{Locked, lock, reading_options};
 
 /// What to do with a new row whose key the target already has.
@@ -143,7 +146,7 @@ fn growing(input: &Dataset, dimension: Option<&str>) -> Result<Dataset> {
     let Some(name) = dimension.or_else(|| Some(&first()?.name)) else { return Ok(input.clone()) };
     if !used().any(|it| it.name == name) {
         let stacks = |path: &str| input.tree().find_variable(path).is_some_and(|it| !it.is_coordinate());
-        return Ok(input.with(grid::with_new_axis(&input.source, &|path| stacks(path).then_some(0), name)?));
+        return Ok(input.with(new_axis::with_new_axis(&input.source, &|path| stacks(path).then_some(0), name)?));
     }
     tree.change_dimensions(&mut |it| it.unlimited |= it.name == name);
     Ok(input.with(View::with_tree(&input.source, "", tree)?))
@@ -174,51 +177,4 @@ fn start(
     let placed = growing.with(below(&growing.source, options.group())?);
     let written = Target { to, overwrite, ..target.clone() }.write(&placed, context)?;
     Ok(Appended { added: written.rows.map_or_else(|| records(&growing, context), Ok)?, skipped: 0, created: true })
-}
-
-/// A handle for many small appends to one target.
-///
-/// It holds no lock between commits, so readers and other writers take their turns. Batches that are pushed
-/// wait in memory and go into the file together, as one row group and one set of syncs.
-pub struct Appender {
-    target: Target,
-    options: AppendOptions,
-    context: Context,
-    waiting: Vec<RecordBatch>,
-}
-
-impl Appender {
-    pub fn new(target: Target, options: AppendOptions, context: &Context) -> Self {
-        Self { target, options, context: context.clone(), waiting: Vec::new() }
-    }
-
-    /// Appends any dataset now, after the batches that wait.
-    pub fn append(&mut self, query: &Query) -> Result<Appended> {
-        self.commit()?;
-        append(query, &self.target, &self.options, &self.context)
-    }
-
-    /// Adds rows to the next commit. One is made first if the columns change, and after if a part's worth waits.
-    pub fn push(&mut self, rows: RecordBatch) -> Result<()> {
-        if self.waiting.first().is_some_and(|first| first.schema() != rows.schema()) {
-            self.commit()?;
-        }
-        self.waiting.push(rows);
-        if self.waiting.len().is_multiple_of(64)
-            && self.waiting.iter().map(tabgrid_core::values::batch_bytes).sum::<u64>() >= self.context.part_bytes()
-        {
-            self.commit()?;
-        }
-        Ok(())
-    }
-
-    /// Makes the rows that wait durable. If that fails they go on waiting. Rows that wait when the handle is
-    /// dropped are not written.
-    pub fn commit(&mut self) -> Result<Appended> {
-        let Some(first) = self.waiting.first() else { return Ok(Appended::default()) };
-        let rows = Query::of(InMemory::table(first.schema_ref(), self.waiting.clone()));
-        let appended = append(&rows, &self.target, &self.options, &self.context)?;
-        self.waiting.clear();
-        Ok(appended)
-    }
 }

@@ -10,6 +10,7 @@ use tabgrid_engine::{Dataset, Fitted, Query, Step, Target, View, common_type, co
 
 use super::overlap::without_overlap;
 use super::{AppendOptions, Appended};
+use crate::edit::below::below;
 use crate::edit::locked::Locked;
 use crate::edit::reparse::reparsed;
 use crate::edit::rewrite::Extended;
@@ -44,7 +45,7 @@ pub(super) fn append(query: &Query, input: &Dataset, locked: &Locked<'_>, option
         let is_small = added * row_bytes < context.part_bytes().min(16 << 20) / 32;
         let one_group = (holds.row_groups && !is_small).then_some((context.memory / 4 / row_bytes.max(1)).max(1));
         let layout = Target { row_group_rows: locked.target.row_group_rows.or(one_group), ..locked.target.clone() };
-        let placed = crate::edit::define::below(&new, &group)?;
+        let placed = below(&new, &group)?;
         let feed =
             |sink: &dyn tabgrid_core::Sink| layout.feed(placed.as_ref(), sink, holds, same_dialect, context).map(drop);
         let rewritten = || extended(locked, &open(true)?, &group, &new);
@@ -104,7 +105,7 @@ fn root_name<'a>(locked: &'a Locked<'_>) -> Option<&'a str> {
 /// The whole table with the new rows after it, in types that hold both.
 fn extended(locked: &Locked<'_>, old: &Arc<dyn Source>, group: &str, new: &Arc<dyn Source>) -> Result<Arc<dyn Source>> {
     let own_group = root_name(locked).filter(|_| !group.is_empty());
-    let old = crate::edit::define::below(old, own_group.unwrap_or_default())?;
+    let old = below(old, own_group.unwrap_or_default())?;
     let mut tree = old.tree().clone();
     let table = tree.make_group(group);
     if table.variables.is_empty() {
