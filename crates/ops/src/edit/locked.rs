@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use tabgrid_core::pipeline::guard;
 use tabgrid_core::{
-    Capabilities, Change, Context, Error, Group, Options, ReadOptions, Registration, Result, Sink, Source, WriteOptions,
+    Capabilities, Change, Context, Error, Group, Growth, Options, ReadOptions, Registration, Result, Sink, Source,
+    WriteOptions,
 };
-use tabgrid_engine::{Dataset, OpenFile, Target, named_format};
+use tabgrid_engine::{Dataset, OpenFile, Placement, Target, copy_regions, named_format};
 use tabgrid_storage::Lock;
 
 use super::reparse::is_text;
+use super::rewrite::{Patched, grown};
 
 pub(super) struct Locked<'a> {
     /// As the file has it, with any `tabgrid` attribute in place.
@@ -108,6 +110,16 @@ impl<'a> Locked<'a> {
             return guard(|| sink.finish());
         }
         self.rewrite(rewritten()?)
+    }
+
+    /// Gives the `variables` their new shapes, and writes the values of `new` at their `placements`.
+    pub fn write_regions(&self, variables: &[Growth], new: &Arc<dyn Source>, placements: &[Placement]) -> Result<()> {
+        let rewritten = || {
+            let (tree, old) = (grown(self.tree(), variables)?, self.dataset.source.clone());
+            Ok(Arc::new(Patched { tree, old, new: new.clone(), placements: placements.to_vec() }) as Arc<dyn Source>)
+        };
+        let change = Change::Write { variables: variables.to_vec() };
+        self.apply(&change, |sink| copy_regions(new.as_ref(), sink, placements, self.context), rewritten)
     }
 
     /// Replaces the target with `content`, in the same format and layout.

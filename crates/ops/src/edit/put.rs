@@ -4,14 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt64Array};
 use arrow::compute::take;
-use tabgrid_core::{
-    Change, Context, Dimension, Error, Group, Growth, Region, Result, ResultExt, Source, Variable, join_path,
-};
-use tabgrid_engine::{Axis, Placement, Query, Slice, Step, Target, as_matrix, by_regions, cf, copy_regions, recode};
+use tabgrid_core::{Context, Dimension, Error, Group, Growth, Region, Result, ResultExt, Source, Variable, join_path};
+use tabgrid_engine::{Axis, Placement, Query, Slice, Step, Target, as_matrix, by_regions, cf, recode};
 
 use super::locked::Locked;
 use super::reparse::{reparsed, type_in_grid};
-use super::rewrite::{Patched, grown};
 
 /// Writes the values of `query` over the `slice` of the `variable` at that path in `target`, and returns the region.
 ///
@@ -54,14 +51,9 @@ pub fn put(
         let described = cf::inheriting(to, &path, locked.tree());
         let new: Arc<dyn Source> = Arc::new(Broadcast::new(&values, &from, &described, &axes).in_variable(&path)?);
         let variables = growths(locked.tree(), &path, &region)?;
-        let placements = vec![Placement { from: to.name.clone(), to: path.clone(), offset: region.start() }];
-        let rewritten = || {
-            let (tree, old) = (grown(locked.tree(), &variables)?, locked.dataset.source.clone());
-            Ok(Arc::new(Patched { tree, old, new: new.clone(), placements: placements.clone() }) as Arc<dyn Source>)
-        };
+        let placements = [Placement { from: to.name.clone(), to: path.clone(), offset: region.start() }];
         if region.cells() > 0 {
-            let change = Change::Write { variables: variables.clone() };
-            locked.apply(&change, |sink| copy_regions(new.as_ref(), sink, &placements, context), rewritten)?;
+            locked.write_regions(&variables, &new, &placements)?;
         }
         Ok(region)
     };

@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use tabgrid_core::{
-    Change, Dimension, Error, Group, Growth, Kind, Registration, Result, ResultExt, Source, Structure, Variable,
-    join_path,
+    Dimension, Error, Group, Growth, Kind, Registration, Result, ResultExt, Source, Structure, Variable, join_path,
 };
-use tabgrid_engine::{
-    Dataset, Fitted, Placement, Query, Step, View, as_records, by_regions, cf, copy_regions, read_all, recode,
-};
+use tabgrid_engine::{Dataset, Fitted, Placement, Query, Step, View, as_records, by_regions, cf, read_all, recode};
 
 use super::new_axis::with_new_axis;
 use super::records::without_overlap;
@@ -18,7 +15,6 @@ use super::{AppendOptions, Appended, Overlap};
 use crate::edit::define::outwards;
 use crate::edit::locked::Locked;
 use crate::edit::reparse::{is_told_its_type, reparsed, type_in_grid};
-use crate::edit::rewrite::{Patched, grown};
 
 /// The name that the dimension of the new records has here, whatever it is called in the input.
 pub(super) const RECORDS: &str = "/records";
@@ -72,16 +68,8 @@ pub(super) fn append(query: &Query, input: &Dataset, locked: &Locked<'_>, option
         shape: it.variable.region().with(it.axis, 0..it.length() + added).shape(),
     };
     let variables: Vec<Growth> = growing.iter().map(longer).collect();
-    let rewritten = || {
-        let (tree, old) = (grown(locked.tree(), &variables)?, locked.dataset.source.clone());
-        Ok(Arc::new(Patched { tree, old, new: new.clone(), placements: placements.clone() }) as Arc<dyn Source>)
-    };
     if added > 0 {
-        locked.apply(
-            &Change::Write { variables: variables.clone() },
-            |sink| copy_regions(new.as_ref(), sink, &placements, context),
-            rewritten,
-        )?;
+        locked.write_regions(&variables, &new, &placements)?;
     }
     Ok(Appended { added, skipped: offered - added, created: false })
 }
