@@ -10,9 +10,9 @@ mod tokens;
 mod tree;
 mod xdr;
 
-use tabgrid_core::{Confidence, Content, Registration, inventory};
+use tabgrid_core::{Registration, inventory};
 
 inventory::submit! {
     Registration::new("opendap", "OPeNDAP (DAP2) services: arrays, grids and flat sequences", read::open)
-        .sniff(|probe| if matches!(probe.input.content, Content::Service(_)) { Confidence::Certain } else { Confidence::No })
+        .sniff(read::sniff)
 }

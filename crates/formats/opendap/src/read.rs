@@ -8,8 +8,8 @@ use tabgrid_core::arrow::array::{ArrayRef, RecordBatch};
 use tabgrid_core::arrow::datatypes::SchemaRef;
 use tabgrid_core::values::reinterpret;
 use tabgrid_core::{
-    Blob, Content, Context, Error, Group, Input, Part, Parts, ReadOptions, Region, Result, ResultExt, Scan, Source,
-    StoredType, batch_of, bytes_to_text, join_path, limits,
+    Blob, Confidence, Content, Context, Error, Group, Input, Part, Parts, Probe, ReadOptions, Region, Result,
+    ResultExt, Scan, Source, StoredType, batch_of, bytes_to_text, join_path, limits,
 };
 use tabgrid_storage::BlobReader;
 use url::Url;
@@ -31,6 +31,10 @@ struct Service {
     ask: Ask,
     tree: Group,
     addresses: HashMap<String, Address>,
+}
+
+pub fn sniff(probe: &Probe<'_>) -> Confidence {
+    if matches!(probe.input.content, Content::Service(_)) { Confidence::Certain } else { Confidence::No }
 }
 
 pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
