@@ -145,6 +145,11 @@ impl Bench {
     }
 }
 
+/// The values of each variable of the root.
+pub(crate) fn values_of(source: &Arc<dyn Source>, context: &Context) -> Result<Vec<ArrayRef>> {
+    source.tree().variables.iter().map(|variable| read_all(source.as_ref(), &variable.name, context)).collect()
+}
+
 /// Values as JSON, read as `wanted` where a format gave them another type. A NaN counts as a null.
 fn plain(values: &ArrayRef, wanted: &DataType) -> Vec<Value> {
     let wanted = plain_type(wanted);

@@ -4,16 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::compute::concat;
-use tabgrid_core::{Attribute, AttributeSupport, Context, Result, Source, assemble};
-use tabgrid_engine::{Query, Target, read_all};
+use tabgrid_core::{Attribute, AttributeSupport, Result, Source, assemble};
+use tabgrid_engine::{Query, Target};
 use tabgrid_ops::edit::{AppendOptions, Owner, append, attr_get, attr_set, put};
 use tabgrid_storage::faults::{self, Mode};
 
-use crate::bench::Bench;
-
-fn values_of(source: &Arc<dyn Source>, context: &Context) -> Result<Vec<ArrayRef>> {
-    source.tree().variables.iter().map(|variable| read_all(source.as_ref(), &variable.name, context)).collect()
-}
+use crate::bench::{Bench, values_of};
 
 /// After a fault at any call, the file is in its old state or its new one, with nothing left beside it.
 /// `is_new` says which, and fails if it is in neither.

@@ -2,7 +2,7 @@
 
 use tabgrid_core::{AttributeSupport, ErrorKind, Kind, Result, Structure};
 
-use crate::bench::Bench;
+use crate::bench::{Bench, values_of};
 use crate::samples::Sampler;
 
 /// How a conversion between two formats went, if nothing was wrong with it.
@@ -33,11 +33,7 @@ pub fn convert_pair(from: &str, to: &str) -> Result<Outcome> {
         Err(error) if error.kind() == ErrorKind::Refused => return Ok(Outcome::Refused),
         outcome => outcome?,
     };
-    let expected =
-        sample.tree().variables.iter().map(|it| tabgrid_engine::read_all(sample.as_ref(), &it.name, &first.context));
-    assert!(
-        second.has_values(sample.as_ref(), &expected.collect::<Result<Vec<_>>>()?)?,
-        "{from} to {to} changed a value"
-    );
+    let expected = values_of(&sample, &first.context)?;
+    assert!(second.has_values(sample.as_ref(), &expected)?, "{from} to {to} changed a value");
     Ok(Outcome::Exact)
 }

@@ -47,7 +47,6 @@ impl Sampler {
 
     /// Values over the whole range of an integer type, with all digits of a float, and awkward text.
     pub fn values(&mut self, kind: Kind, count: usize) -> Result<ArrayRef> {
-        let named = |name: &str| parse_type(name);
         let item = |values: &ArrayRef| Arc::new(Field::new_list_field(values.data_type().clone(), true));
         let mut bits = || (0..count).map(|_| self.0.next_u64()).collect::<Vec<_>>().into_iter();
         let fraction = |bits: u64| (bits >> 11) as f64 / (1u64 << 43) as f64 - 500.0;
@@ -62,7 +61,7 @@ impl Sampler {
             | Kind::UInt16
             | Kind::UInt32
             | Kind::UInt64 => {
-                let data_type = named(&format!("{kind:?}"))?;
+                let data_type = parse_type(&format!("{kind:?}"))?;
                 let width = data_type.primitive_width().unwrap_or(8);
                 let unsigned: ArrayRef = Arc::new(bits().map(|bits| bits >> (64 - 8 * width)).collect::<UInt64Array>());
                 reinterpret(&cast_exact(&unsigned, &integer_type(width, false))?, &data_type)?
@@ -77,7 +76,7 @@ impl Sampler {
                 let cents: ArrayRef = Arc::new(
                     bits().map(|bits| Some(format!("{}.{:02}", bits % 9999, bits % 97))).collect::<StringArray>(),
                 );
-                cast_exact(&cents, &named("decimal(9, 2)")?)?
+                cast_exact(&cents, &parse_type("decimal(9, 2)")?)?
             }
             Kind::Binary | Kind::FixedBinary => {
                 let bytes: ArrayRef =
@@ -86,10 +85,10 @@ impl Sampler {
             }
             Kind::Date => self.ticks(count, 20_000, 1, &DataType::Date32)?,
             Kind::Time => self.ticks(count, 86_400, 1_000_000, &DataType::Time64(TimeUnit::Microsecond))?,
-            Kind::Timestamp => self.ticks(count, 1 << 40, 1000, &named("timestamp[us]")?)?,
-            Kind::ZonedTimestamp => self.ticks(count, 1 << 40, 1000, &named("timestamp[us, Europe/Paris]")?)?,
-            Kind::Duration => self.ticks(count, 1 << 20, 1000, &named("duration[ms]")?)?,
-            Kind::Dictionary => cast_exact(&self.values(Kind::Text, count)?, &named("category")?)?,
+            Kind::Timestamp => self.ticks(count, 1 << 40, 1000, &parse_type("timestamp[us]")?)?,
+            Kind::ZonedTimestamp => self.ticks(count, 1 << 40, 1000, &parse_type("timestamp[us, Europe/Paris]")?)?,
+            Kind::Duration => self.ticks(count, 1 << 20, 1000, &parse_type("duration[ms]")?)?,
+            Kind::Dictionary => cast_exact(&self.values(Kind::Text, count)?, &parse_type("category")?)?,
             Kind::RunEnds => {
                 let fields =
                     [Field::new("run_ends", DataType::Int32, false), Field::new("values", DataType::Int16, true)]

@@ -74,26 +74,25 @@ fn group(group: &Group, out: &mut Vec<String>) {
 
 fn summary(variable: &Variable, is_column: bool) -> Vec<String> {
     let layout = &variable.layout;
-    let joined = |parts: Vec<String>, with: &str| parts.join(with);
     let blocks = |word: &str, shape: &Option<Vec<u64>>| {
-        shape.as_ref().map(|it| format!("{word} {}", joined(it.iter().map(u64::to_string).collect(), "x")))
+        shape.as_ref().map(|it| format!("{word} {}", it.iter().map(u64::to_string).collect::<Vec<_>>().join("x")))
     };
     let axes =
         variable.dimensions.iter().map(|it| if it.anonymous { it.extent().to_string() } else { it.name.clone() });
-    let codecs =
-        (!layout.codecs.is_empty()).then(|| joined(layout.codecs.iter().map(ToString::to_string).collect(), "+"));
+    let codecs = (!layout.codecs.is_empty())
+        .then(|| layout.codecs.iter().map(ToString::to_string).collect::<Vec<_>>().join("+"));
     let storage = [
         blocks("chunks", &layout.chunks),
         blocks("shards", &layout.shards),
         codecs,
         layout.stored_bytes.map(size_text),
     ];
-    let shape = (!is_column).then(|| format!("({})", joined(axes.collect(), ", ")));
+    let shape = (!is_column).then(|| format!("({})", axes.collect::<Vec<_>>().join(", ")));
     [
         Some(variable.name.clone()),
         Some(tabgrid::dtype(variable)),
         shape,
-        Some(joined(storage.into_iter().flatten().collect(), ", ")),
+        Some(storage.into_iter().flatten().collect::<Vec<_>>().join(", ")),
     ]
     .into_iter()
     .flatten()

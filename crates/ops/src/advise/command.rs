@@ -61,6 +61,7 @@ fn reading(query: &Query) -> Vec<(&'static str, Option<String>)> {
 fn free_name(input: &str, extension: &str) -> String {
     let stem = Path::new(input).file_prefix().and_then(|stem| stem.to_str());
     let stem = stem.filter(|stem| !stem.contains(['*', '?', '[']) && !stem.starts_with(['-', '.'])).unwrap_or("data");
-    let names = (1..).map(|n| if n == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{n}.{extension}") });
-    names.into_iter().find(|name| Path::new(name).symlink_metadata().is_err()).unwrap_or_default()
+    let mut names =
+        (1..).map(|n| if n == 1 { format!("{stem}.{extension}") } else { format!("{stem}-{n}.{extension}") });
+    names.find(|name| Path::new(name).symlink_metadata().is_err()).unwrap_or_default()
 }

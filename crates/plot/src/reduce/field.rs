@@ -38,7 +38,7 @@ impl<'a> Field<'a> {
         match (self.clock, plain_type(&self.variable.data_type)) {
             (Some(clock), _) => Unit::Time(clock.calendar),
             (_, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64) => {
-                Calendar::named("proleptic_gregorian").map_or(Unit::Real, Unit::Time)
+                Unit::Time(Calendar::ProlepticGregorian)
             }
             (_, whole) if whole.is_integer() || *whole == DataType::Boolean => Unit::Whole,
             _ => Unit::Real,
