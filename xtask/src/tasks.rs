@@ -1,3 +1,5 @@
+//! The tasks that build, test and time the workspace.
+
 use std::process::Command;
 
 use crate::tools::{built, cargo, conda_with, python_tool, python_with, run};

@@ -1,3 +1,5 @@
+//! A source with its origin, and the usual layers over it.
+
 use std::sync::Arc;
 
 use tabgrid_core::{Context, Group, LinkTarget, Options, Registration, Result, ResultExt, Source};

@@ -74,7 +74,7 @@ impl Step {
     }
 }
 
-/// See the module's description.
+/// Each of its variables is one of the inner source's, after a [`Step`].
 pub struct View {
     inner: Arc<dyn Source>,
     tree: Group,

@@ -1,3 +1,5 @@
+//! `advise`, and its advice for a person.
+
 use std::time::Duration;
 
 use clap::Args;

@@ -1,3 +1,5 @@
+//! `plot`.
+
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tabgrid::{Context, Error, PlotKind, PlotOptions, Result};

@@ -1,3 +1,5 @@
+//! `sql`.
+
 use std::io::IsTerminal;
 
 use clap::Args;

@@ -1,3 +1,5 @@
+//! `formats` for a person.
+
 use tabgrid::Result;
 use tabgrid::core::{OptionDoc, format_named};
 

@@ -132,7 +132,7 @@ impl Dataset {
         let mut pieces = vec![(region.clone(), self.datatype.repeat(padding, region.cells() as usize)?)];
         if inside.cells() > 0 {
             pieces.push((inside.clone(), self.read_inside(&inside)?));
-            // `assemble` takes a first piece that covers the region as the whole answer.
+            // The first piece gives the result its type, and a later one covers an earlier.
             pieces.insert(0, pieces[1].clone());
         }
         assemble(region, &pieces)
