@@ -97,6 +97,16 @@ def test_flat_binary_takes_whole_records(tabgrid):
 
 
 @pytest.mark.parametrize("name", GRIDS)
+def test_put_leaves_another_groups_dimension_of_the_same_name(tabgrid, name):
+    for group in "ab":
+        tabgrid(f"create {name} --vars {group}/v --shape time=0 --dtype float32")
+    np.save("row.npy", [1, 2, 3])
+    tabgrid(f"put row.npy {name} --vars a/v --slice 0:3")
+    counts = {path: it["count"] + it["nulls"] for path, it in tabgrid.json(f"stats {name}").items()}
+    assert counts == {"a/v": 3, "b/v": 0}
+
+
+@pytest.mark.parametrize("name", GRIDS)
 def test_an_empty_variable_is_filled_region_by_region(tabgrid, name):
     tabgrid(f"create {name} --vars v --shape time=0,x=3 --dtype int16 --fill -9")
     tabgrid(f"create {name} --vars w --shape time --dtype float32 --fill NaN")

@@ -31,7 +31,7 @@ pub use contract::source::{
 pub use error::{Error, ErrorKind, Result, ResultExt, nearest_name};
 pub use model::attribute::{Attribute, Attributes};
 pub use model::columns::COLUMNS_KEY;
-pub use model::group::{Group, Link, LinkTarget, RowGroup, join_path, split_path};
+pub use model::group::{Group, Link, LinkTarget, RowGroup, join_path, outwards, split_path};
 pub use model::layout::{Codec, Layout};
 pub use model::table::unique_names;
 pub use model::variable::{Dimension, Variable};

@@ -1,3 +1,5 @@
+//! DataFusion's settings.
+
 use std::path::Path;
 use std::sync::Arc;
 

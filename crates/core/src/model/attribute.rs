@@ -1,3 +1,5 @@
+//! Attributes: typed arrays with a shape, or JSON, in their order.
+
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray};

@@ -1,4 +1,13 @@
+//! Groups, and paths through the tree.
+
+use std::cell::Cell;
+
 use crate::{Attributes, Dimension, Error, Options, Result, Variable};
+
+/// The path `group`, then that of each group around it, up to the root.
+pub fn outwards(group: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(group), |path| (!path.is_empty()).then(|| split_path(path).0))
+}
 
 /// A node of the tree. Paths below it are names joined by `/`; the group's own path is empty.
 #[derive(Clone, Debug, Default)]
@@ -84,13 +93,22 @@ impl Group {
     /// The position among this group's own variables of the one named `name`.
     pub fn position(&self, name: &str) -> Result<usize> {
         let names = || self.variables.iter().map(|variable| variable.name.as_str());
-        names().position(|other| other == name).ok_or_else(|| Error::unknown("variable", name, names()))
+        self.search(name).ok_or_else(|| Error::unknown("variable", name, names()))
+    }
+
+    /// Callers mostly go through the variables in order, so a search that starts where the last one ended keeps
+    /// their loops linear.
+    fn search(&self, name: &str) -> Option<usize> {
+        thread_local!(static LAST: Cell<usize> = const { Cell::new(0) });
+        let (count, last) = (self.variables.len(), LAST.get());
+        let found = (last..count).chain(0..last.min(count)).find(|at| self.variables[*at].name == name);
+        found.inspect(|at| LAST.set(*at))
     }
 
     /// The path of the group that holds the variable at `path`, and its position there.
     /// A column's own name may hold a `/`.
     pub fn locate<'a>(&self, path: &'a str) -> Option<(&'a str, usize)> {
-        if let Some(position) = self.variables.iter().position(|variable| variable.name == path) {
+        if let Some(position) = self.search(path) {
             return Some(("", position));
         }
         let (name, rest) = path.split_once('/')?;
@@ -144,10 +162,15 @@ impl Group {
             .collect()
     }
 
+    /// The path of the group that declares the dimension `name`, as the variable at `path` sees it.
+    pub fn scope_of<'a>(&self, path: &'a str, name: &str) -> Option<&'a str> {
+        let declares = |group: &Self| group.dimensions.iter().any(|it| it.name == name);
+        outwards(self.locate(path)?.0).find(|group| self.group(group).is_ok_and(declares))
+    }
+
     /// The path of the variable that labels the dimension `name`, as seen from the group at `from`.
     pub fn coordinate(&self, from: &str, name: &str) -> Option<String> {
-        let mut outwards = std::iter::successors(Some(from), |path| (!path.is_empty()).then(|| split_path(path).0));
-        outwards.find_map(|group| {
+        outwards(from).find_map(|group| {
             let path = join_path(group, name);
             self.find_variable(&path).is_some_and(Variable::is_coordinate).then_some(path)
         })

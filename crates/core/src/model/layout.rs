@@ -1,3 +1,5 @@
+//! How a variable is stored: chunks, codecs and fill value.
+
 use std::fmt::{self, Display};
 use std::str::FromStr;
 

@@ -1,3 +1,5 @@
+//! Variables and their dimensions.
+
 use arrow::datatypes::DataType;
 
 use crate::{Attribute, Attributes, Layout, Region, Result, StoredType};

@@ -222,7 +222,7 @@ fn fields_of(members: &[Member]) -> Fields {
 }
 
 /// The Arrow type for a NumPy time unit, and how many of that type's ticks make one unit.
-/// Months, years and units below a nanosecond have no such type, and stay plain counts.
+/// Dates in months or years have no fixed number, and give 0. Spans in them, and units below a nanosecond, stay counts.
 fn time_scale(unit: &str, span: bool) -> (DataType, i64) {
     let name = unit.trim_start_matches(|c: char| c.is_ascii_digit());
     let multiple: i64 = unit[..unit.len() - name.len()].parse().unwrap_or(1).max(1);

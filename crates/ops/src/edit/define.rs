@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tabgrid_core::{
-    Change, Context, Dimension, Error, Group, Result, ResultExt, Source, Structure, join_path, split_path,
+    Change, Context, Dimension, Error, Group, Result, ResultExt, Source, Structure, join_path, outwards, split_path,
 };
 use tabgrid_engine::{Fitted, Placement, Query, Step, Target, UNWRITTEN, View, copy_regions, read_all, recode};
 
@@ -18,11 +18,6 @@ pub fn add(query: &Query, target: &Target, into: Option<&str>, context: &Context
     let input = query.open(context)?;
     define(&below(&input.source, into.unwrap_or_default())?, target, context)
         .in_file(tabgrid_storage::display_name(&target.path))
-}
-
-/// The path `group`, then that of each group around it, up to the root.
-pub(super) fn outwards(group: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(group), |path| (!path.is_empty()).then(|| split_path(path).0))
 }
 
 /// The named dimension that a variable in `group` would use.

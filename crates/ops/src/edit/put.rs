@@ -90,7 +90,9 @@ fn growths(tree: &Group, path: &str, region: &Region) -> Result<Vec<Growth>> {
         for variable in &group.variables {
             let other = join_path(&group_path, &variable.name);
             let size = |dimension: &Dimension| {
-                let grows = passed.iter().find(|(it, _)| *it == dimension && (!dimension.anonymous || other == path));
+                let is_shared = || tree.scope_of(&other, &dimension.name) == tree.scope_of(path, &dimension.name);
+                let grows =
+                    passed.iter().find(|(it, _)| *it == dimension && (other == path || (!it.anonymous && is_shared())));
                 grows.map_or(dimension.extent(), |(_, size)| *size)
             };
             let shape: Vec<u64> = variable.dimensions.iter().map(size).collect();

@@ -43,7 +43,7 @@ pub(super) fn grown(tree: &Group, growths: &[Growth]) -> Result<Group> {
         {
             let new = tabgrid_core::Dimension { size: Some(size), unlimited: true, ..old.clone() };
             grown.variable_mut(path).into_iter().for_each(|variable| variable.dimensions[axis] = new.clone());
-            for scope in super::define::outwards(group) {
+            for scope in tabgrid_core::outwards(group) {
                 grown
                     .make_group(scope)
                     .dimensions

@@ -53,9 +53,10 @@ impl Writer {
 
             let fits = |scale: &str, size| all.get(scale).filter(|scale| scale.shape() == [size]);
             let coordinates = axes().map(|axis| {
-                let outwards =
-                    std::iter::successors(Some(path.as_str()), |at| (!at.is_empty()).then(|| split_path(at).0));
-                let mut paths = outwards.skip(1).map(|group| join_path(group, &axis.name)).filter(|_| !axis.anonymous);
+                let mut paths = tabgrid_core::outwards(path)
+                    .skip(1)
+                    .map(|group| join_path(group, &axis.name))
+                    .filter(|_| !axis.anonymous);
                 paths.find(|path| fits(path, axis.extent()).is_some_and(|scale| scale.is_coordinate()))
             });
             let coordinates: Option<Vec<String>> = coordinates.collect();

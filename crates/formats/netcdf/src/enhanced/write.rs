@@ -104,7 +104,7 @@ fn add(path: &Path, target: &Group, tree: &Group, options: &WriteOptions) -> Res
     let mut tree = FileKind::Enhanced.fit_dimensions(tree, &options.context)?;
     tree.visit_mut(&mut |path, group| {
         // A dimension that the target has further up is shared, rather than hidden by a new one.
-        let above = std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split_path(path).0));
+        let above = tabgrid_core::outwards(path);
         let known: Vec<_> = above.filter_map(|path| target.group(path).ok()).flat_map(|it| &it.dimensions).collect();
         group.dimensions.retain(|new| !known.iter().any(|old| (&old.name, old.size) == (&new.name, new.size)));
         Ok(())

@@ -12,7 +12,6 @@ use tabgrid_engine::{Dataset, Fitted, Placement, Query, Step, View, as_records, 
 use super::new_axis::with_new_axis;
 use super::records::without_overlap;
 use super::{AppendOptions, Appended, Overlap};
-use crate::edit::define::outwards;
 use crate::edit::locked::Locked;
 use crate::edit::reparse::{is_told_its_type, reparsed, type_in_grid};
 
@@ -155,11 +154,7 @@ fn growing<'a>(
                 .help(format!("choose with `--dim`: {}", names.join(", ")))
         })?,
     };
-    let scope = |path: &str| {
-        let declares = |group: &Group| group.dimensions.iter().any(|it| it.name == chosen.name);
-        let own = target.locate(path).map_or("", |(group, _)| group);
-        outwards(own).find(|path| target.group(path).is_ok_and(declares)).map(str::to_owned)
-    };
+    let scope = |path: &str| target.scope_of(path, &chosen.name).map(str::to_owned);
     let scopes: Vec<_> =
         paired().filter(|(_, it)| it.axis(&chosen.name).is_some()).map(|(path, _)| scope(path)).collect();
     let mut growing = Vec::new();
