@@ -220,11 +220,7 @@ impl Rewriting {
 
 impl Running {
     pub fn context(&self, is_remote: bool) -> Context {
-        const THREAD_BYTES: u64 = 48 << 20;
         let default = self.memory.map_or_else(tabgrid::default_context, Context::with_memory);
-        // Each thread has buffers of its own, whatever the size of its part.
-        let affordable = (default.memory / THREAD_BYTES).max(2) as usize;
-        let default = Context { threads: default.threads.min(affordable), ..default };
         let default = if is_remote { default.for_network() } else { default };
         Context {
             threads: self.threads.map_or(default.threads, NonZeroUsize::get),

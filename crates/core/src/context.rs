@@ -30,10 +30,13 @@ pub struct Context {
 }
 
 impl Context {
-    /// All cores, the system's temporary folder, no observer.
+    /// As many cores as the memory affords, the system's temporary folder, no observer.
     pub fn with_memory(memory: u64) -> Self {
+        /// Each thread has buffers of its own, whatever the size of its part.
+        const THREAD_BYTES: u64 = 48 << 20;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            threads: cores.min((memory / THREAD_BYTES).max(2) as usize),
             memory,
             temp_dir: std::env::temp_dir(),
             stop: Arc::default(),
@@ -60,7 +63,16 @@ impl Context {
 
     /// The decoded size of a part, such that a full window, with encoded copies, takes under half the budget.
     pub fn part_bytes(&self) -> u64 {
-        (self.memory / (6 * self.window().max(3) as u64)).clamp(1 << 10, 64 << 20)
+        self.part_bytes_for(0, 64 << 20)
+    }
+
+    /// The `usual` size of a part, or more for a table of so many `columns` that each would get only a crumb.
+    /// Either is cut to what the budget allows.
+    pub fn part_bytes_for(&self, columns: usize, usual: u64) -> u64 {
+        // Whatever the usual size is, it is meant for up to this many columns.
+        const NARROW: u64 = 1024;
+        let wanted = usual.max(usual.saturating_mul(columns as u64) / NARROW);
+        (self.memory / (6 * self.window().max(3) as u64)).min(wanted).max(1 << 10)
     }
 
     /// Fails once the user has asked to stop.

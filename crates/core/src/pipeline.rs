@@ -5,9 +5,12 @@
 //! Invariants: at most `Context::window` tasks are between drawn and committed, and the error
 //! reported is that of the earliest task that failed.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::JoinHandle;
 
@@ -17,6 +20,18 @@ use crate::{Context, Error, Result};
 
 /// Deep enough for the deepest nesting that `limits` allows.
 const STACK_BYTES: usize = 16 << 20;
+
+thread_local! {
+    /// How many threads of the run that this one works for have no task.
+    static SPARE: RefCell<Option<Arc<AtomicUsize>>> = const { RefCell::new(None) };
+}
+
+/// What one run may use.
+struct Room<'a> {
+    threads: usize,
+    window: usize,
+    context: Option<&'a Context>,
+}
 
 /// Runs `work` on every task and gives the results to `commit` in the order of the tasks.
 pub fn run<T: Send, U: Send>(
@@ -34,10 +49,35 @@ pub fn map<T: Send, U: Send>(
     items: impl IntoIterator<Item = T, IntoIter: Send>,
     work: impl Fn(T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
+    collect(context.threads, Some(context), items.into_iter(), work)
+}
+
+/// As [`map`], inside a task: on the calling thread, and on those of its run that have no task of their own.
+/// That is how the last or only part of a job still uses all cores.
+pub fn map_on_spare<T: Send, U: Send>(
+    items: impl IntoIterator<Item = T, IntoIter: Send>,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    let Some(spare) = SPARE.with_borrow(Clone::clone).filter(|spare| spare.load(Ordering::Relaxed) > 0) else {
+        return items.into_iter().map(work).collect();
+    };
+    let helpers = spare.swap(0, Ordering::Relaxed);
+    let results = collect(1 + helpers, None, items.into_iter(), work);
+    spare.fetch_add(helpers, Ordering::Relaxed);
+    results
+}
+
+/// All results are kept anyway, so no thread waits for a slow item.
+fn collect<T: Send, U: Send>(
+    threads: usize,
+    context: Option<&Context>,
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
     let mut results = Vec::new();
-    run(context, items.into_iter().map(Ok), work, |result| {
+    run_in(&Room { threads, window: usize::MAX / 2, context }, items.map(Ok), work, |result| {
         results.push(result);
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     })?;
     Ok(results)
 }
@@ -49,15 +89,24 @@ pub fn run_until<T: Send, U: Send>(
     work: impl Fn(T) -> Result<U> + Sync,
     commit: impl FnMut(U) -> Result<ControlFlow<()>> + Send,
 ) -> Result<()> {
+    run_in(&Room { threads: context.threads, window: context.window(), context: Some(context) }, tasks, work, commit)
+}
+
+fn run_in<T: Send, U: Send>(
+    room: &Room<'_>,
+    tasks: impl Iterator<Item = Result<T>> + Send,
+    work: impl Fn(T) -> Result<U> + Sync,
+    commit: impl FnMut(U) -> Result<ControlFlow<()>> + Send,
+) -> Result<()> {
     // Starting a thread costs more than a small job does, so none is started for a lone task.
     let mut tasks = tasks.fuse();
     let mut first = Vec::new();
-    while first.len() < context.threads.min(2) && first.last().is_none_or(Result::is_ok) {
+    while first.len() < room.threads.min(2) && first.last().is_none_or(Result::is_ok) {
         let Some(task) = guard(|| tasks.next().transpose()).transpose() else { break };
         first.push(task);
     }
     let most = if first.len() < 2 { Some(1) } else { tasks.size_hint().1.map(|rest| rest.saturating_add(2)) };
-    let workers = most.map_or(context.threads, |most| context.threads.min(most));
+    let workers = most.map_or(room.threads, |most| room.threads.min(most));
     let queue = Queue {
         state: Mutex::new(State {
             ready: BTreeMap::new(),
@@ -70,12 +119,12 @@ pub fn run_until<T: Send, U: Send>(
         commit: Mutex::new(commit),
     };
     let tasks = Mutex::new((first.into_iter().chain(tasks), 0usize, false));
-    let worker = || {
-        while queue.admit(context.window()) {
+    let check = || room.context.map_or(Ok(()), Context::check);
+    let take_tasks = || {
+        while queue.admit(room.window) {
             let mut source = tasks.lock();
             let (tasks, drawn, failed) = &mut *source;
-            let next =
-                if *failed { Ok(None) } else { context.check().and_then(|()| guard(|| tasks.next().transpose())) };
+            let next = if *failed { Ok(None) } else { check().and_then(|()| guard(|| tasks.next().transpose())) };
             let Some(task) = next.transpose() else { return queue.withdraw() };
             let turn = std::mem::replace(drawn, *drawn + 1);
             *failed = task.is_err();
@@ -83,6 +132,18 @@ pub fn run_until<T: Send, U: Send>(
             queue.deliver(turn, task.and_then(|task| guard(|| work(task))));
         }
     };
+    let spare = Arc::new(AtomicUsize::new(room.threads.saturating_sub(workers)));
+    let worker = || {
+        let outer = SPARE.replace(Some(spare.clone()));
+        take_tasks();
+        spare.fetch_add(1, Ordering::Relaxed);
+        SPARE.set(outer);
+    };
+    if room.threads <= 1 {
+        // Its tasks may still use the spare threads of a run around it.
+        take_tasks();
+        return queue.state.into_inner().outcome.unwrap_or(Ok(()));
+    }
     std::thread::scope(|scope| {
         for _ in 1..workers {
             // A thread that cannot start leaves its share to the others.
@@ -202,8 +263,6 @@ impl<T> Drop for Stream<T> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering};
-
     use super::*;
     use crate::ErrorKind;
 
@@ -234,6 +293,17 @@ mod tests {
     fn the_earliest_failure_is_reported_and_a_panic_is_one() {
         let error = map(&context(4), 0..100, |n| if n < 40 { Ok(n) } else { panic!("bad {n}") }).unwrap_err();
         assert_eq!(error.cause(), "the data could not be processed (bad 40)");
+    }
+
+    #[test]
+    fn a_lone_task_is_helped_by_exactly_the_other_threads() {
+        for threads in [1, 3] {
+            let all_there = std::sync::Barrier::new(threads);
+            let meet = |n: usize| Ok((n, (n < threads).then(|| all_there.wait()), std::thread::current().id()));
+            let met = map(&context(threads), [()], |()| map_on_spare(0..50, meet)).unwrap().remove(0);
+            assert!(met.iter().map(|(n, ..)| *n).eq(0..50));
+            assert_eq!(met.iter().map(|(.., id)| id).collect::<std::collections::HashSet<_>>().len(), threads);
+        }
     }
 
     #[test]

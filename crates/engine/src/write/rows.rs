@@ -35,7 +35,11 @@ pub(super) fn copy_rows(
 ) -> Result<u64> {
     let (table, mut scan) = (source.tree().group(group)?, Scan::new(context, columns));
     if !holds.row_groups && table.row_groups.is_empty() {
-        scan.part_bytes = scan.part_bytes.min(TEXT_PART_BYTES);
+        scan.part_bytes = context.part_bytes_for(scan.columns.len(), TEXT_PART_BYTES);
+    }
+    let group_bytes = context.part_bytes_for(scan.columns.len(), ROW_GROUP_BYTES);
+    if holds.row_groups {
+        scan.part_bytes = scan.part_bytes.max(group_bytes);
     }
     let exact = target.row_group_rows.is_some() || !target.row_group_by.is_empty();
     let keys = target.row_group_by.iter().map(|name| table.position(name)).collect::<Result<Vec<_>>>()?;
@@ -43,7 +47,7 @@ pub(super) fn copy_rows(
     if exact {
         parts = regroup(parts, target.row_group_rows, keys, context)?;
     } else if holds.row_groups {
-        parts = chain_small(parts, scan.part_bytes.min(ROW_GROUP_BYTES), context.threads);
+        parts = chain_small(parts, group_bytes, context.threads);
     }
     let (rows, crumb_bytes) = (
         Arc::new(AtomicU64::new(0)),
@@ -81,7 +85,7 @@ pub(super) fn copy_rows(
         Encoded::Crumb(batches) => {
             waiting = if crumbs.is_empty() { 0 } else { waiting } + batches.iter().map(batch_bytes).sum::<u64>();
             crumbs.extend(batches);
-            if waiting >= scan.part_bytes.min(ROW_GROUP_BYTES) / 4 { flush(&mut crumbs) } else { Ok(()) }
+            if waiting >= group_bytes / 4 { flush(&mut crumbs) } else { Ok(()) }
         }
     })?;
     flush(&mut crumbs)?;

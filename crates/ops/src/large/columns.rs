@@ -24,7 +24,8 @@ pub(super) fn include(columns: &mut Vec<Column>, column: Column) -> usize {
 /// The scan of an operation's input, in parts that leave room for the writer's. A predicate would hide rows.
 pub(super) fn input_scan(output: &Scan, columns: Vec<Column>) -> Scan {
     const CACHED_BYTES: u64 = 8 << 20;
-    let part_bytes = output.part_bytes.min(output.context.part_bytes() / 2).min(CACHED_BYTES);
+    let usual = output.context.part_bytes_for(columns.len(), 2 * CACHED_BYTES) / 2;
+    let part_bytes = output.part_bytes.min(usual);
     Scan { part_bytes, ..Scan::new(&output.context, columns) }
 }
 
