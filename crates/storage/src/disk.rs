@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustix::buffer::spare_capacity;
 use rustix::fs::{CWD, RenameFlags, Timespec, Timestamps, UTIME_NOW};
 use rustix::io::Errno;
 
@@ -133,6 +134,20 @@ pub fn inherit(path: &Path, old: &Metadata) -> io::Result<()> {
         chown(path, Some(old.uid()), Some(old.gid())).or_else(|_| chown(path, None, Some(old.gid()))).ok();
     }
     if new.mode() == old.mode() { Ok(()) } else { fs::set_permissions(path, old.permissions()) }
+}
+
+/// Reads `range` without the pass that would fill the buffer with zeros first.
+pub fn read(file: &File, range: std::ops::Range<u64>) -> io::Result<Vec<u8>> {
+    let length = (range.end - range.start) as usize;
+    let mut buffer = Vec::with_capacity(length);
+    while buffer.len() < length {
+        let offset = range.start + buffer.len() as u64;
+        if rustix::io::retry_on_intr(|| rustix::io::pread(file, spare_capacity(&mut buffer), offset))? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+    }
+    buffer.truncate(length);
+    Ok(buffer)
 }
 
 /// Turns "there is no such file" into `None`.

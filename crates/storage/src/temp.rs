@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
-use tabgrid_core::{Blob, Context, Error, Result};
+use tabgrid_core::{Blob, Bytes, Context, Error, Result};
 
 use crate::disk;
 use crate::scratch::{GAPS, Scratch};
@@ -52,6 +52,11 @@ impl Blob for TempFile {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.check_range(&(offset..offset.saturating_add(buffer.len() as u64)))?;
         Ok(self.file.read_exact_at(buffer, offset)?)
+    }
+
+    fn read(&self, range: std::ops::Range<u64>) -> Result<Bytes> {
+        self.check_range(&range)?;
+        Ok(disk::read(&self.file, range)?.into())
     }
 }
 

@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use rustix::buffer::spare_capacity;
 use rustix::process::{Resource, getrlimit};
 use tabgrid_core::{Blob, Bytes, Error, ErrorKind, Result};
 
@@ -86,7 +85,7 @@ impl LocalFile {
         })
     }
 
-    fn checked(&self, read: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+    fn checked<T>(&self, read: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
         let reopened;
         let file = match &self.file {
             Some((file, _)) => file,
@@ -114,21 +113,9 @@ impl Blob for LocalFile {
         self.checked(|file| file.read_exact_at(buffer, offset))
     }
 
-    /// Spares the pass that would fill the buffer with zeros first.
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        let length = self.check_range(&range)?;
-        let mut buffer = Vec::with_capacity(length);
-        self.checked(|file| {
-            while buffer.len() < length {
-                let offset = range.start + buffer.len() as u64;
-                if rustix::io::retry_on_intr(|| rustix::io::pread(file, spare_capacity(&mut buffer), offset))? == 0 {
-                    return Err(io::ErrorKind::UnexpectedEof.into());
-                }
-            }
-            Ok(())
-        })?;
-        buffer.truncate(length);
-        Ok(buffer.into())
+        self.check_range(&range)?;
+        Ok(self.checked(|file| disk::read(file, range))?.into())
     }
 
     fn path(&self) -> Option<&Path> {
