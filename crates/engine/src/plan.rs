@@ -70,11 +70,14 @@ pub(crate) fn plan(variable: &Variable, unit: Option<&[u64]>, bytes: Option<u64>
         .unwrap_or(if variable.layout.chunks.is_some() { CACHED_BYTES } else { 4 * CACHED_BYTES })
         .min(context.part_bytes());
     let (cells, value_bytes) = (|block: &[u64]| block.iter().product::<u64>(), variable.value_bytes());
-    let fair_share = (variable.cells() * value_bytes / (2 * context.threads as u64)).max(usual);
-    let direct = cells(&aligned) * value_bytes <= context.part_bytes().min(fair_share);
-    let can_be_restaged = cells(&read) > 1 && !(aligned == write && cells(&write) / cells(&read) < 2);
+    let cost = cell_cost(variable);
+    let fair_share = (variable.cells().saturating_mul(cost) / (2 * context.threads as u64)).max(usual);
+    let direct =
+        cells(&aligned) * value_bytes <= context.part_bytes() && cells(&aligned).saturating_mul(cost) <= fair_share;
+    let has_chunks = cells(&read) > 1 || cost > value_bytes;
+    let can_be_restaged = has_chunks && !(aligned == write && cells(&write) / cells(&read) < 2);
     if direct || !can_be_restaged {
-        return Plan { part: grow_block(&aligned, &shape, usual / cell_cost(variable)), block: None };
+        return Plan { part: grow_block(&aligned, &shape, usual / cost), block: None };
     }
     let block = grow_block(&aligned, &shape, (context.memory / 3).min(32 << 20) / value_bytes);
     let part_bytes = if cells(&block) * value_bytes > context.memory / 3 { context.part_bytes() } else { usual };
@@ -182,6 +185,16 @@ mod tests {
     fn units_that_line_up_are_read_directly() {
         assert_eq!(planned([1, 200, 400], Some(&[10, 100, 100])), Plan { part: vec![10, 200, 400], block: None });
         assert_eq!(planned([10, 100, 100], None), Plan { part: vec![10, 200, 400], block: None });
+    }
+
+    #[test]
+    fn a_series_cut_from_many_maps_is_read_on_all_cores() {
+        let mut series = Variable::new("v", DataType::Float32, vec![Dimension::anonymous(1000)]);
+        series.layout.chunks = Some(vec![1]);
+        series.layout.details.set(CHUNK_COST, 320_000);
+        let context = Context { threads: 2, ..Context::with_memory(2 << 30) };
+        assert_eq!(plan(&series, Some(&[1024]), None, &context), Plan { part: vec![1000], block: Some(vec![1000]) });
+        assert_eq!(read_block(&series, &context), [3]);
     }
 
     #[test]

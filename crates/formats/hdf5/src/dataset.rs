@@ -35,6 +35,8 @@ pub struct Dataset {
     pub(crate) references: References,
     pub(crate) layout: Layout,
     pub extent: Extent,
+    /// Where each of its few chunks lies, in C order, or empty.
+    located: Vec<Option<StoredChunk>>,
 }
 
 pub(crate) enum Storage {
@@ -63,6 +65,7 @@ impl Dataset {
             references,
             layout: Layout { fill, ..Layout::default() },
             extent,
+            located: Vec::new(),
         };
         let elsewhere = |sources| Storage::Elsewhere(sources, OnceLock::new());
         match creation.layout()? {
@@ -116,8 +119,25 @@ impl Dataset {
         &self.datatype.stored
     }
 
+    /// Notes where its chunks lie, if they are few, so that reading needs neither the library's lock nor its handle.
+    /// One of many small files would otherwise be opened again for each variable. The file must not be edited.
+    pub(crate) fn locate_few(&mut self, id: &Id) {
+        const FEW: u64 = 16;
+        let Storage::Chunks(grid, _) = &self.storage else { return };
+        if grid.chunks().cells() <= FEW && !self.file.medium.blob.is_remote() {
+            let size = self.file.medium.blob.size();
+            let locate =
+                |index: Vec<u64>| dataset::locate(id, &Region::block(&index, grid.chunk_shape()).start(), size);
+            // An index that cannot be read fails where its values are needed.
+            self.located = grid.chunks().indices().map(locate).collect::<Result<_>>().unwrap_or_default();
+        }
+    }
+
     /// Where the chunk at `index` lies, if it was written.
     pub(crate) fn locate(&self, grid: &ChunkGrid, index: &[u64]) -> Result<Option<StoredChunk>> {
+        if !self.located.is_empty() {
+            return Ok(self.located[grid.chunks().position_of(index) as usize].clone());
+        }
         let _lock = crate::library::lock();
         let start = Region::block(index, grid.chunk_shape()).start();
         dataset::locate(&*self.file.dataset(&self.path)?, &start, self.file.medium.blob.size())

@@ -160,7 +160,8 @@ impl Walk<'_> {
     }
 
     fn variable(&mut self, file: &Arc<File>, id: &Id, name: String, paths: (&str, &str)) -> Result<Variable> {
-        let dataset = Dataset::describe(file, paths.1, id, self.round)?;
+        let mut dataset = Dataset::describe(file, paths.1, id, self.round)?;
+        dataset.locate_few(id);
         let axes = dataset.extent.shape.iter().zip(&dataset.extent.limits);
         let dimensions =
             axes.map(|(&size, &limit)| Dimension { unlimited: limit == UNLIMITED, ..Dimension::anonymous(size) });
