@@ -76,7 +76,12 @@ impl Encoder {
         for first in (0..batch.num_rows()).step_by(height).filter(|_| !columns.is_empty()) {
             let rows = first..batch.num_rows().min(first + height);
             for (at, column) in columns.iter().enumerate().filter(|(_, it)| matches!(it.way, Way::Bare | Way::Clean)) {
-                column.printer.fill(rows.clone(), &mut slots[at..], width);
+                column.printer.fill(
+                    rows.clone(),
+                    &mut slots[at..],
+                    width,
+                    column.null.is_empty() && column.way == Way::Bare,
+                );
                 if column.way == Way::Clean {
                     let doubtful =
                         slots[at..].iter_mut().step_by(width).filter(|it| it.text().is_some_and(reads_otherwise));

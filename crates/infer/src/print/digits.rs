@@ -54,9 +54,11 @@ pub(super) struct Shorts([[u64; LANES]; 4]);
 
 impl Shorts {
     #[inline(always)]
-    fn of<T: Copy>(values: &[T], short: impl Fn(T) -> Short) -> Self {
-        let mut fields = [[0; LANES]; 4];
-        for (lane, value) in values.iter().take(LANES).enumerate() {
+    fn of<T: Copy + Default>(values: &[T], short: impl Fn(T) -> Short) -> Self {
+        // A loop of a fixed length leaves no lanes to plain code.
+        let padded = || std::array::from_fn(|lane| values.get(lane).copied().unwrap_or_default());
+        let (values, mut fields) = (values.first_chunk::<LANES>().copied().unwrap_or_else(padded), [[0; LANES]; 4]);
+        for (lane, value) in values.iter().enumerate() {
             let Short { words, lengths } = short(*value);
             [fields[0][lane], fields[1][lane], fields[2][lane], fields[3][lane]] =
                 [words[0], words[1], lengths[0], lengths[1]];

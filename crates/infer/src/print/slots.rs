@@ -1,6 +1,10 @@
 //! Prints a column's values into slots of one size, so that rows can then be put together without regard to type.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
+
+use arrow::buffer::NullBuffer;
+use arrow::util::bit_chunk_iterator::BitChunks;
 
 use super::digits::{self, LANES};
 use super::{Printer, ROOM, Values};
@@ -31,8 +35,24 @@ impl Slot {
 }
 
 impl Printer {
-    /// Prints up to [`Slot::ROWS`] rows into every `stride`-th slot. Nulls and long values leave theirs vacant.
-    pub fn fill(&self, rows: Range<usize>, slots: &mut [Slot], stride: usize) {
+    /// Prints up to [`Slot::ROWS`] rows into every `stride`-th slot. Long values leave theirs vacant.
+    /// A null leaves its slot empty if `null_is_empty`, and else vacant.
+    pub fn fill(&self, rows: Range<usize>, slots: &mut [Slot], stride: usize, null_is_empty: bool) {
+        let (all, null) = ((1u64 << rows.len()) - 1, null_is_empty.then_some(0));
+        let word = |nulls: &NullBuffer| {
+            BitChunks::new(nulls.validity(), nulls.offset() + rows.start, rows.len()).remainder_bits()
+        };
+        let mut valid = self.nulls.as_ref().map_or(all, word);
+        if valid.count_ones() as usize <= LANES / 8 {
+            slots.iter_mut().step_by(stride).take(rows.len()).for_each(|slot| slot.length = null);
+            while valid != 0 {
+                let lane = valid.trailing_zeros() as usize;
+                let slot = &mut slots[lane * stride];
+                slot.length = self.print_short(rows.start + lane, &mut slot.bytes).map(|length| length as u8);
+                valid &= valid - 1;
+            }
+            return;
+        }
         let shorts = match &self.values {
             Values::Signed(values) => Some(digits::short_integers(&values[rows.clone()])),
             Values::Double(values) => Some(digits::short_doubles(&values[rows.clone()])),
@@ -41,15 +61,18 @@ impl Printer {
         let cells = rows.zip(slots.iter_mut().step_by(stride));
         match shorts {
             Some(shorts) => {
-                for (lane, (row, slot)) in (0..LANES).zip(cells) {
-                    let is_valid = !self.is_null(row);
-                    slot.length = shorts.get(lane).write(&mut slot.bytes).filter(|_| is_valid).map(|it| it as u8);
+                for (lane, (_, slot)) in (0..LANES).zip(cells) {
+                    let length = shorts.get(lane).write(&mut slot.bytes).map(|it| it as u8);
+                    slot.length = select_unpredictable(valid >> lane & 1 == 1, length, null);
                 }
             }
             None => {
                 for (row, slot) in cells {
-                    let length = if self.is_null(row) { None } else { self.print_short(row, &mut slot.bytes) };
-                    slot.length = length.map(|length| length as u8);
+                    slot.length = if self.is_null(row) {
+                        null
+                    } else {
+                        self.print_short(row, &mut slot.bytes).map(|it| it as u8)
+                    };
                 }
             }
         }
