@@ -37,6 +37,14 @@ impl Chain {
         Self::encode_with(&self.0, chunk)
     }
 
+    /// As [`encode`](Self::encode), for a chunk of numbers of `width` bytes.
+    pub fn encode_numbers(&self, chunk: &[u8], width: usize) -> Result<Vec<u8>> {
+        match self.0[..] {
+            [Filter::Zstd { level }] => codec::zstd_encode_numbers(chunk, width, level),
+            _ => self.encode(chunk),
+        }
+    }
+
     fn encode_with(filters: &[Filter], input: &[u8]) -> Result<Vec<u8>> {
         match filters {
             [] => Ok(input.to_vec()),

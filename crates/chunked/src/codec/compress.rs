@@ -6,7 +6,7 @@ use std::io::Read;
 use libdeflater::{CompressionError, CompressionLvl, Compressor, DecompressionError, Decompressor};
 use tabgrid_core::Result;
 use zstd::zstd_safe::zstd_sys::{ZSTD_ErrorCode, ZSTD_getErrorCode};
-use zstd::zstd_safe::{self, CCtx, DCtx};
+use zstd::zstd_safe::{self, CCtx, DCtx, WriteBuf};
 
 use super::{copy, corrupt, overflow, unencodable};
 use crate::Scratch;
@@ -65,6 +65,18 @@ pub fn deflate_encode(input: &[u8], level: i32) -> Result<Vec<u8>> {
 }
 
 pub fn zstd_decode(input: &[u8], out: &mut [u8]) -> Result<usize> {
+    zstd_decode_to(input, out)
+}
+
+/// Decodes into the spare capacity of `out`, which need not be cleared first.
+pub fn zstd_decode_onto(input: &[u8], out: &mut Vec<u8>) -> Result<usize> {
+    let start = out.len() as u64;
+    let mut end = std::io::Cursor::new(out);
+    end.set_position(start);
+    zstd_decode_to(input, &mut end)
+}
+
+fn zstd_decode_to(input: &[u8], out: &mut (impl WriteBuf + ?Sized)) -> Result<usize> {
     ZSTD_DECODER.with_borrow_mut(|decoder| decoder.decompress(out, input)).map_err(|code| {
         // SAFETY: the call only does arithmetic on a code that the library has just returned.
         match unsafe { ZSTD_getErrorCode(code) } {

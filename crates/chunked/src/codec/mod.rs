@@ -9,7 +9,10 @@ mod compress;
 mod fletcher32;
 mod huffman;
 mod lz4;
+mod numbers;
 mod planes;
+mod probe;
+mod repeats;
 mod rice;
 mod shuffle;
 mod szip;
@@ -20,11 +23,12 @@ pub(crate) use bitshuffle::bitshuffle_decode;
 pub use blosc::{Blosc, blosc_decode};
 pub use compress::{
     bzip2_decode, bzip2_encode, deflate_decode, deflate_encode, gzip_decode, gzip_encode, lzf_decode, lzf_encode,
-    zlib_decode, zlib_encode, zstd_decode, zstd_encode,
+    zlib_decode, zlib_encode, zstd_decode, zstd_decode_onto, zstd_encode,
 };
 pub use fletcher32::{fletcher32, strip_fletcher32};
 pub use lz4::{lz4_block_decode, lz4_block_encode};
 pub(crate) use lz4::{lz4_hdf5_decode, lz4_hdf5_encode};
+pub use numbers::zstd_encode_numbers;
 pub(crate) use planes::zlib_encode_planes;
 pub use shuffle::{shuffle, unshuffle};
 pub use szip::Szip;

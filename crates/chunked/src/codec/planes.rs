@@ -7,6 +7,7 @@
 use tabgrid_core::Result;
 
 use super::huffman::{self, BLOCK_BYTES, Blocks, Counts};
+use super::probe::{STRETCH, are_repeats_rare};
 use super::{deflate_encode, zlib_encode};
 use crate::Scratch;
 
@@ -16,13 +17,8 @@ const LEAST_PLANE_BYTES: usize = 8 << 10;
 const LEVELS: std::ops::RangeInclusive<i32> = 1..=6;
 /// A repeat is worth finding if its bytes would otherwise take this many bits.
 const WORTHWHILE_BITS: f64 = 26.0;
-/// A plane is noise if fewer than one position in this many starts such a repeat.
-const NOISE_RATIO: usize = 64;
-/// One position in this many is remembered, and a probe tries this many in a row, so it meets any long repeat.
-const STRIDE: usize = 16;
-const PROBE_DISTANCE: usize = 8 * STRIDE;
-/// Four slots for each position that is remembered of deflate's window.
-const SLOT_BITS: u32 = 13;
+/// How far back deflate looks.
+const WINDOW_BYTES: usize = 32 << 10;
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x5e];
 
 /// A zlib stream of `planes`, the shuffled bytes of values of `width` bytes.
@@ -54,20 +50,9 @@ fn is_noise(plane: &[u8], counts: &[Counts]) -> bool {
     if length > size_of::<u64>() {
         return false;
     }
-    let (mut seen, mut repeats) = (vec![u64::MAX; 1 << SLOT_BITS], 0);
-    let stretches = plane.as_chunks::<PROBE_DISTANCE>().0;
-    for stretch in stretches {
-        let key_at =
-            |at: usize| u64::from_le_bytes(std::array::from_fn(|byte| stretch[at + byte])) << (64 - 8 * length);
-        let slot = |key: u64| ((key ^ key >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize;
-        // The probe comes after most of its own stretch, so that it also meets short runs.
-        let probe = PROBE_DISTANCE - 2 * STRIDE + 1;
-        (0..probe).step_by(STRIDE).map(key_at).for_each(|key| seen[slot(key)] = key);
-        repeats += usize::from((probe..probe + STRIDE).map(key_at).any(|key| seen[slot(key)] == key));
-        let last = key_at(PROBE_DISTANCE - STRIDE);
-        seen[slot(last)] = last;
-    }
-    repeats * NOISE_RATIO < stretches.len()
+    are_repeats_rare(plane.as_chunks::<STRETCH>().0.iter(), WINDOW_BYTES, |stretch, at| {
+        Some(u64::from_le_bytes(std::array::from_fn(|byte| stretch[at + byte])) << (64 - 8 * length))
+    })
 }
 
 #[cfg(test)]

@@ -32,6 +32,8 @@ pub struct Codecs {
     /// For values of any length: the steps on their handles, before they are laid end to end.
     on_handles: Option<Steps>,
     on_bytes: Steps,
+    /// The bytes of one value, or 0 where that is not fixed or not known.
+    width: usize,
 }
 
 enum Steps {
@@ -59,11 +61,12 @@ impl Codecs {
             return Err(Error::damaged("values of any length have no codec that lays them out"));
         }
         let filters = steps.iter().map(|step| step.as_filter().cloned()).collect::<Option<_>>();
-        Ok(Self { on_handles, on_bytes: filters.map_or(Steps::Mixed(steps), |filters| Steps::Filters(Chain(filters))) })
+        let on_bytes = filters.map_or(Steps::Mixed(steps), |filters| Steps::Filters(Chain(filters)));
+        Ok(Self { on_handles, on_bytes, width: stored.size().unwrap_or(0) })
     }
 
     pub fn whole(chain: WholeChain) -> Self {
-        Self { on_handles: None, on_bytes: Steps::Mixed(vec![Step::Whole(chain)]) }
+        Self { on_handles: None, on_bytes: Steps::Mixed(vec![Step::Whole(chain)]), width: 0 }
     }
 
     /// Whether every step means the same in other formats, so that a stored chunk can be copied to or from them.
@@ -95,8 +98,8 @@ impl Codecs {
 
     pub fn encode(&self, cells: &[u8], heap: &Heap) -> Result<Vec<u8>> {
         match &self.on_handles {
-            Some(on_handles) => self.on_bytes.encode(&heap.pack(&on_handles.encode(cells)?)?),
-            None => self.on_bytes.encode(cells),
+            Some(on_handles) => self.on_bytes.encode(&heap.pack(&on_handles.encode(cells, 0)?)?, 0),
+            None => self.on_bytes.encode(cells, self.width),
         }
     }
 }
@@ -114,9 +117,9 @@ impl Steps {
         }
     }
 
-    fn encode(&self, cells: &[u8]) -> Result<Vec<u8>> {
+    fn encode(&self, cells: &[u8], width: usize) -> Result<Vec<u8>> {
         match self {
-            Self::Filters(chain) => chain.encode(cells),
+            Self::Filters(chain) => chain.encode_numbers(cells, width),
             Self::Mixed(steps) => {
                 let encoded = steps.iter().try_fold(Cow::from(cells), |bytes, step| step.encode(&bytes).map(Cow::from));
                 Ok(encoded?.into_owned())

@@ -1,0 +1,177 @@
+//! Zstandard for arrays of numbers.
+//!
+//! At the default level, [`Repeats`] stands in for the library's search where a sample shows that the result is no
+//! larger, and where long repeats, which it finds less well, are rare. The library codes the frame either way.
+
+use std::cell::RefCell;
+use std::ptr::NonNull;
+
+use tabgrid_core::Result;
+use zstd_sys::{ZSTD_CCtx, ZSTD_ResetDirective, ZSTD_cParameter as Parameter};
+
+use super::probe::{STRETCH, are_repeats_rare};
+use super::repeats::{Repeats, WINDOW_BITS};
+use super::zstd_encode;
+use crate::{Filter, Scratch};
+
+const SAMPLE_BYTES: usize = 32 << 10;
+/// Below this, the trial costs about what it can save. Above it, the sequences would take too much memory.
+const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = 8 * SAMPLE_BYTES..=8 << 20;
+/// A repeat is long from this many values on.
+const LONG_VALUES: usize = 6;
+
+thread_local! {
+    static CODER: RefCell<Option<Coder>> = RefCell::new(Coder::new());
+}
+
+/// One frame of `input`, which ends with whole values of `width` bytes.
+pub fn zstd_encode_numbers(input: &[u8], width: usize, level: i32) -> Result<Vec<u8>> {
+    let is_default = matches!(level, 0 | Filter::ZSTD_LEVEL);
+    let own = (is_default && matches!(width, 4 | 8) && WORTHWHILE_BYTES.contains(&input.len()))
+        .then(|| CODER.with_borrow_mut(|coder| coder.as_mut()?.encode_if_it_pays(input, width)));
+    own.flatten().map_or_else(|| zstd_encode(input, level), Ok)
+}
+
+/// Runs of one value do not count, since both searches find them.
+fn has_few_long_repeats<const WIDTH: usize>(input: &[u8]) -> bool {
+    let values = input.as_rchunks::<WIDTH>().1;
+    let reach = values.len().min((1 << WINDOW_BITS) / WIDTH);
+    are_repeats_rare(values.as_chunks::<STRETCH>().0.iter(), reach, |stretch, at| {
+        let words = stretch[at..at + LONG_VALUES].as_flattened().as_chunks().0.iter();
+        let key = words.fold(0, |key: u64, word| key.rotate_left(23).wrapping_add(u64::from_le_bytes(*word)));
+        (stretch[at + 1] != stretch[at + LONG_VALUES - 2]).then_some(key)
+    })
+}
+
+struct Coder {
+    context: NonNull<ZSTD_CCtx>,
+    repeats: Repeats,
+}
+
+impl Coder {
+    fn new() -> Option<Self> {
+        const BLOCK_DELIMITERS: Parameter = Parameter::ZSTD_c_experimentalParam11;
+        // SAFETY: it takes no arguments, and its result is checked.
+        let this = Self { context: NonNull::new(unsafe { zstd_sys::ZSTD_createCCtx() })?, repeats: Repeats::default() };
+        // The library's own tables go unused, so they are as small as it allows.
+        let settings = [
+            (BLOCK_DELIMITERS, 1),
+            (Parameter::ZSTD_c_windowLog, WINDOW_BITS as i32),
+            (Parameter::ZSTD_c_minMatch, 4),
+            (Parameter::ZSTD_c_hashLog, 6),
+            (Parameter::ZSTD_c_chainLog, 6),
+        ];
+        // SAFETY: the context is live, and the library checks each value.
+        let set = |(key, value)| unsafe { zstd_sys::ZSTD_CCtx_setParameter(this.context.as_ptr(), key, value) };
+        settings.into_iter().map(set).all(is_success).then_some(this)
+    }
+
+    fn encode_if_it_pays(&mut self, input: &[u8], width: usize) -> Option<Vec<u8>> {
+        let sample = &input[..input.len() - input.len() / 16 * 8];
+        let sample = &sample[sample.len() - SAMPLE_BYTES..];
+        let own = self.encode(sample, width)?.len();
+        // The library is quick on what hardly repeats, and on what nearly all does.
+        let pays = self.repeats.sequences.len() > SAMPLE_BYTES / width / 4
+            && own <= zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()
+            && if width == 4 { has_few_long_repeats::<4>(input) } else { has_few_long_repeats::<8>(input) };
+        pays.then(|| self.encode(input, width)).flatten()
+    }
+
+    /// `None` if a block does not shrink, which the library cannot store from its sequences.
+    fn encode(&mut self, input: &[u8], width: usize) -> Option<Vec<u8>> {
+        self.repeats.find(input, width);
+        let Repeats { sequences, literals, .. } = &mut self.repeats;
+        literals.reserve(8);
+        let (context, mut out) = (self.context.as_ptr(), Scratch::new(zstd::zstd_safe::compress_bound(input.len())));
+        // SAFETY: the context is live, and each pointer comes with its buffer's true length. The library trusts the
+        // sequences: they cover `input` in blocks of the allowed size, reach back no further than its start or the
+        // window, and their literals are followed by the eight spare bytes that it asks for.
+        let wrote = unsafe {
+            zstd_sys::ZSTD_CCtx_reset(context, ZSTD_ResetDirective::ZSTD_reset_session_only);
+            zstd_sys::ZSTD_compressSequencesAndLiterals(
+                context,
+                out.as_mut_ptr().cast(),
+                out.len(),
+                sequences.as_ptr(),
+                sequences.len(),
+                literals.as_ptr().cast(),
+                literals.len(),
+                literals.capacity(),
+                input.len(),
+            )
+        };
+        is_success(wrote).then(|| out[..wrote].to_vec())
+    }
+}
+
+fn is_success(code: usize) -> bool {
+    // SAFETY: it only does arithmetic.
+    unsafe { zstd_sys::ZSTD_isError(code) == 0 }
+}
+
+impl Drop for Coder {
+    fn drop(&mut self) {
+        // SAFETY: the context came from `ZSTD_createCCtx`, and nothing else holds it.
+        unsafe { zstd_sys::ZSTD_freeCCtx(self.context.as_ptr()) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Rounded measurements, with a run of one value now and then.
+    fn measured(count: usize, width: usize, steps: u64, mut state: u64) -> Vec<u8> {
+        let value = |at: usize| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            let value = if at % 5000 < 300 { -999.0 } else { (25_000 + (state >> 33) % steps) as f64 / 100.0 };
+            if width == 4 { (value as f32).to_le_bytes().to_vec() } else { value.to_le_bytes().to_vec() }
+        };
+        (0..count).flat_map(value).collect()
+    }
+
+    fn decoded(frame: &[u8]) -> Vec<u8> {
+        zstd::decode_all(frame).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
+
+        #[test]
+        fn the_library_gets_the_bytes_back(
+            count in prop_oneof![200..40_000usize, 32_760..32_776usize, Just(700_000)],
+            width in prop::sample::select(vec![4usize, 8]),
+            steps in prop::sample::select(vec![1, 2, 30, 4000]),
+            lead in 0..9usize,
+            seed: u64,
+        ) {
+            let input = [vec![3; lead], measured(count, width, steps, seed)].concat();
+            // A last block of a few bytes does not shrink.
+            let frame = Coder::new().unwrap().encode(&input, width);
+            prop_assert!(frame.is_some() || input.len() % (128 << 10) < 100);
+            prop_assert!(frame.is_none_or(|frame| decoded(&frame) == input));
+            prop_assert!(decoded(&zstd_encode_numbers(&input, width, 3).unwrap()) == input);
+        }
+    }
+
+    #[test]
+    fn rounded_measurements_take_less_than_with_the_librarys_search() {
+        for width in [4, 8] {
+            let input = measured(200_000, width, 4000 * width.pow(2) as u64 / 16, 1);
+            let frame = zstd_encode_numbers(&input, width, 3).unwrap();
+            assert!(frame.len() < zstd_encode(&input, 3).unwrap().len(), "width {width}");
+            assert_eq!(zstd::zstd_safe::get_frame_content_size(&frame).unwrap(), Some(input.len() as u64));
+        }
+    }
+
+    #[test]
+    fn long_repeats_counters_and_other_levels_are_left_to_the_library() {
+        let counter: Vec<u8> = (0..100_000u64).flat_map(|n| (n * 977).to_le_bytes()).collect();
+        let (map, once) = (measured(30_001, 4, 4000, 1), measured(200_000, 4, 4000, 1));
+        for (input, width, level) in [(map.repeat(5), 4, 3), (counter, 8, 3), (once, 4, 4)] {
+            assert!(zstd_encode_numbers(&input, width, level).unwrap() == zstd_encode(&input, level).unwrap());
+        }
+    }
+}
