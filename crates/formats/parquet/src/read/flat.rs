@@ -195,25 +195,3 @@ impl FlatColumn {
         Ok(())
     }
 }
-
-/// One value per row, from one per row that is not null. A null row repeats the value that follows it,
-/// so `dense` has one more at its end.
-pub fn spread<T: Copy>(dense: &[T], valid: &BooleanBuffer, out: &mut Vec<T>) {
-    let (mut next, mut left) = (0, valid.len());
-    for word in valid.bit_chunks().iter_padded() {
-        let count = left.min(64);
-        let source = &dense[next..=next + word.count_ones() as usize];
-        if word == u64::MAX {
-            out.extend_from_slice(&source[..64]);
-        } else {
-            let (mut at, mut rest) = (0, word);
-            out.extend((0..count).map(|_| {
-                // SAFETY: `at` counts the set bits passed so far, and `source` is one longer than their total.
-                let value = unsafe { *source.get_unchecked(at) };
-                (at, rest) = (at + (rest & 1) as usize, rest >> 1);
-                value
-            }));
-        }
-        (next, left) = (next + source.len() - 1, left - count);
-    }
-}

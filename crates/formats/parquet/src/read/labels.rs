@@ -8,7 +8,8 @@ use arrow::compute::concat;
 use arrow::datatypes::{DataType, Int32Type};
 use tabgrid_core::{Bytes, Error, Result};
 
-use super::flat::{Values, spread};
+use super::flat::Values;
+use super::spread::spread;
 use super::text::Texts;
 
 pub struct Labels {

@@ -5,7 +5,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::basic::{Encoding, Type};
-use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
+use parquet::column::page::{Page, PageIterator, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::ColumnDescPtr;
@@ -13,7 +13,7 @@ use tabgrid_core::values::nested::leaves;
 use tabgrid_core::{Error, Result};
 
 use super::File;
-use super::pages::DataPage;
+use super::pages::{DataPage, passed_through};
 use crate::encoding::cut_short;
 use crate::footer::fault;
 
@@ -87,7 +87,8 @@ impl RowGroups for Chunks<'_> {
     fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
         let mut pages = (self.open)(leaf).map_err(|error| ParquetError::External(Box::new(error)))?;
         if let Some(unit) = self.int96_unit(leaf) {
-            pages = Box::new(Int96Pages { pages, column: self.file.columns.parquet.column(leaf), unit });
+            let times = Int96Pages { column: self.file.columns.parquet.column(leaf), unit };
+            pages = passed_through(pages, move |page| times.check(page));
         }
         Ok(Box::new(OneChunk(Some(pages))))
     }
@@ -115,7 +116,6 @@ impl PageIterator for OneChunk {}
 
 /// Refuses the timestamps that the library would wrap around.
 struct Int96Pages {
-    pages: Box<dyn PageReader>,
     column: ColumnDescPtr,
     unit: TimeUnit,
 }
@@ -140,33 +140,5 @@ impl Int96Pages {
             }
         }
         Ok(())
-    }
-}
-
-impl Iterator for Int96Pages {
-    type Item = parquet::errors::Result<Page>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.get_next_page().transpose()
-    }
-}
-
-impl PageReader for Int96Pages {
-    fn get_next_page(&mut self) -> parquet::errors::Result<Option<Page>> {
-        let page = self.pages.get_next_page()?;
-        page.iter().try_for_each(|page| self.check(page)).map_err(|error| ParquetError::External(Box::new(error)))?;
-        Ok(page)
-    }
-
-    fn peek_next_page(&mut self) -> parquet::errors::Result<Option<PageMetadata>> {
-        self.pages.peek_next_page()
-    }
-
-    fn skip_next_page(&mut self) -> parquet::errors::Result<()> {
-        self.pages.skip_next_page()
-    }
-
-    fn at_record_boundary(&mut self) -> parquet::errors::Result<bool> {
-        self.pages.at_record_boundary()
     }
 }

@@ -6,6 +6,7 @@ pub mod library;
 mod numbers;
 pub mod pages;
 mod scan;
+mod spread;
 pub mod statistics;
 mod text;
 

@@ -7,7 +7,8 @@ use bytemuck::Pod;
 use parquet::basic::Encoding;
 use tabgrid_core::{Bytes, Result, limits};
 
-use super::flat::{Values, spread, unlisted};
+use super::flat::{Values, unlisted};
+use super::spread::spread_numbers;
 use crate::encoding::{cut_short, delta};
 
 const _: () = assert!(cfg!(target_endian = "little"), "plain pages are taken as native numbers");
@@ -67,12 +68,7 @@ impl<T: ArrowNativeType + Pod> Values for Numbers<T> {
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         let values = match &nulls {
             None => std::mem::take(&mut self.dense),
-            Some(nulls) => {
-                let mut values = Vec::with_capacity(nulls.len());
-                self.dense.push(T::default());
-                spread(&self.dense, nulls.inner(), &mut values);
-                values
-            }
+            Some(nulls) => spread_numbers(&mut self.dense, nulls.inner()),
         };
         let data = ArrayData::builder(self.data_type.clone()).len(values.len()).add_buffer(Buffer::from_vec(values));
         Ok(make_array(data.nulls(nulls).build()?))

@@ -5,17 +5,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use parquet::basic::Encoding;
-use parquet::column::page::{Page, PageReader};
+use parquet::basic::{CompressionCodec, Encoding};
+use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescriptor;
-use tabgrid_core::{Blob, Bytes, Error, Result};
+use tabgrid_chunked::codec::{expect_size, zstd_decode_onto};
+use tabgrid_core::{Blob, Bytes, Error, Result, limits};
 
 use crate::encoding::cut_short;
 use crate::footer::fault;
+use crate::thrift::Struct;
 
 /// Fetched past the end of a page, so that the next one's header comes with it.
 const HEADER_BYTES: u64 = 512;
@@ -44,14 +46,81 @@ pub fn open(
     fetch: u64,
 ) -> Result<Box<dyn PageReader>> {
     let range = chunk_range(chunk, &**blob)?;
+    // The library would set up two Zstandard contexts for each chunk, which can take longer than decoding it.
+    let is_zstd = chunk.compression_codec() == CompressionCodec::ZSTD;
     let located = ColumnChunkMetaData::builder(chunk.column_descr_ptr())
-        .set_compression_codec(chunk.compression_codec())
+        .set_compression_codec(if is_zstd { CompressionCodec::UNCOMPRESSED } else { chunk.compression_codec() })
         .set_data_page_offset(range.start as i64)
         .set_total_compressed_size(chunk.compressed_size())
         .build()
         .map_err(fault)?;
-    let window = Window { blob: blob.clone(), end: range.end, fetch, held: Mutex::new((range.start, fetched)) };
-    Ok(Box::new(SerializedPageReader::new(Arc::new(Chunk(Arc::new(window))), &located, rows, None).map_err(fault)?))
+    let (held, header) = (Mutex::new((range.start, fetched)), Mutex::default());
+    let window = Arc::new(Window { blob: blob.clone(), end: range.end, fetch, held, header });
+    let pages = SerializedPageReader::new(Arc::new(Chunk(window.clone())), &located, rows, None).map_err(fault)?;
+    let unpack = move |page: &mut Page| decompress(page, &std::mem::take(&mut *window.header.lock()).into());
+    Ok(if is_zstd { passed_through(Box::new(pages), unpack) } else { Box::new(pages) })
+}
+
+/// Decodes a Zstandard page to the size that its `header` states.
+fn decompress(page: &mut Page, header: &Bytes) -> Result<()> {
+    const UNCOMPRESSED_PAGE_SIZE: i16 = 2;
+    let (stored, levels) = match page {
+        Page::DataPageV2 { is_compressed: false, .. } => return Ok(()),
+        Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
+            (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
+        }
+        Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
+    };
+    let stated = Struct::parse(header)?.0.integer(UNCOMPRESSED_PAGE_SIZE).ok_or_else(cut_short)?;
+    let size = limits::check("a page", stated as u64, i32::MAX as u64)?;
+    let (levels, values) = stored.split_at_checked(levels).ok_or_else(cut_short)?;
+    let mut plain = Vec::with_capacity(size);
+    plain.extend_from_slice(levels);
+    // A page of nulls may have no frame at all.
+    if size > levels.len() {
+        zstd_decode_onto(values, &mut plain)?;
+    }
+    expect_size(plain.len(), size)?;
+    *stored = plain.into();
+    Ok(())
+}
+
+/// The pages, each after `step` has seen or changed it.
+pub fn passed_through(
+    pages: Box<dyn PageReader>,
+    step: impl FnMut(&mut Page) -> Result<()> + Send + 'static,
+) -> Box<dyn PageReader> {
+    Box::new(PassedThrough(pages, step))
+}
+
+struct PassedThrough<F>(Box<dyn PageReader>, F);
+
+impl<F: FnMut(&mut Page) -> Result<()> + Send> Iterator for PassedThrough<F> {
+    type Item = parquet::errors::Result<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}
+
+impl<F: FnMut(&mut Page) -> Result<()> + Send> PageReader for PassedThrough<F> {
+    fn get_next_page(&mut self) -> parquet::errors::Result<Option<Page>> {
+        let mut page = self.0.get_next_page()?;
+        page.iter_mut().try_for_each(&mut self.1).map_err(|error| ParquetError::External(Box::new(error)))?;
+        Ok(page)
+    }
+
+    fn peek_next_page(&mut self) -> parquet::errors::Result<Option<PageMetadata>> {
+        self.0.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> parquet::errors::Result<()> {
+        self.0.skip_next_page()
+    }
+
+    fn at_record_boundary(&mut self) -> parquet::errors::Result<bool> {
+        self.0.at_record_boundary()
+    }
 }
 
 /// A data page, cut into its parts.
@@ -98,6 +167,8 @@ struct Window {
     end: u64,
     fetch: u64,
     held: Mutex<(u64, Bytes)>,
+    /// The page header that was read last. The library reads nothing else as a stream.
+    header: Mutex<Vec<u8>>,
 }
 
 impl Window {
@@ -135,7 +206,7 @@ impl ChunkReader for Chunk {
     type T = Onwards;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Onwards> {
-        Ok(Onwards { window: self.0.clone(), next: start, ready: Bytes::new() })
+        Ok(Onwards { window: self.0.clone(), next: start, ready: Bytes::new(), is_begun: false })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
@@ -150,6 +221,8 @@ struct Onwards {
     window: Arc<Window>,
     next: u64,
     ready: Bytes,
+    /// The library also opens streams that it does not read.
+    is_begun: bool,
 }
 
 impl Read for Onwards {
@@ -158,6 +231,12 @@ impl Read for Onwards {
             self.ready = self.window.from(self.next, 1)?;
             self.next += self.ready.len() as u64;
         }
-        bytes::Buf::reader(&mut self.ready).read(out)
+        let length = bytes::Buf::reader(&mut self.ready).read(out)?;
+        let mut header = self.window.header.lock();
+        if !std::mem::replace(&mut self.is_begun, true) {
+            header.clear();
+        }
+        header.extend_from_slice(&out[..length]);
+        Ok(length)
     }
 }

@@ -21,8 +21,9 @@ use super::flat::{FlatColumn, values_for};
 use super::library::LibraryColumns;
 use super::{File, pages};
 
-/// The least that is worth decoding on several threads.
+/// The least that is worth decoding on several threads, and the most that is decoded so.
 const SHARED_BYTES: u64 = 2 << 20;
+const WHOLE_BYTES: u64 = 64 << 20;
 const BATCH_BYTES: u64 = 1 << 20;
 const BATCH_ROWS: (u64, u64) = (256, 16_384);
 
@@ -70,7 +71,7 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
     let may_share = group + 1 == request.file.metadata.num_row_groups()
         && request.context.threads > 1
         && rows.div_ceil(part_rows) <= 2 * request.context.threads as u64
-        && (SHARED_BYTES..=request.context.part_bytes()).contains(&bytes);
+        && (SHARED_BYTES..=request.context.part_bytes_for(request.picks.distinct.len(), WHOLE_BYTES)).contains(&bytes);
     let shared = Arc::new(GroupScan {
         request: request.clone(),
         group,

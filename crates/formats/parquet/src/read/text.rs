@@ -9,7 +9,8 @@ use arrow::array::{ArrayRef, GenericBinaryArray, GenericStringArray, OffsetSizeT
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use tabgrid_core::{Bytes, Error, Result};
 
-use super::flat::{Values, spread};
+use super::flat::Values;
+use super::spread::spread;
 use crate::encoding::cut_short;
 
 const BLOCK: usize = 32;

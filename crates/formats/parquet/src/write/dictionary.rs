@@ -170,6 +170,11 @@ pub fn head_of(source: &[u8], length: usize) -> u128 {
     u128::from_le_bytes(bytes) & MASKS[length.min(16)]
 }
 
+#[inline(always)]
+fn words_of(head: u128) -> [u64; 2] {
+    [head as u64, (head >> 64) as u64]
+}
+
 #[derive(Clone, Copy)]
 struct Entry {
     head: [u64; 2],
@@ -185,6 +190,7 @@ pub const MOST_BYTES: usize = 1 << 30;
 pub struct Strings {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
+    /// Empty while only labels in rising order have come.
     slots: Vec<u32>,
     hasher: RandomState,
     seeds: [u64; 2],
@@ -222,11 +228,28 @@ impl Strings {
         mix(head[0] ^ self.seeds[0], head[1] ^ self.seeds[1] ^ rest)
     }
 
-    /// The key of the first `length` bytes of `source`.
+    /// The key of one label of another dictionary. For as long as they rise, each is new without a search.
+    pub fn key_of_label(&mut self, label: &[u8]) -> u32 {
+        let count = self.count();
+        if count == 0 || (self.slots.is_empty() && label > self.get(count - 1)) {
+            self.slots.clear();
+            self.push(0, [0; 2], label);
+            return count as u32;
+        }
+        if self.slots.is_empty() {
+            for key in 0..count {
+                let head = words_of(head_of(self.get(key), self.entries[key].length as usize));
+                (self.entries[key].hash, self.entries[key].head) = (self.hash(head, self.get(key)) as u32, head);
+            }
+            self.index();
+        }
+        self.key_of(label, label.len())
+    }
+
+    /// The key of the first `length` bytes of `source`, in a dictionary that was given no labels.
     #[inline(always)]
     pub fn key_of(&mut self, source: &[u8], length: usize) -> u32 {
-        let (head, value) = (head_of(source, length), &source[..length]);
-        let head = [head as u64, (head >> 64) as u64];
+        let (head, value) = (words_of(head_of(source, length)), &source[..length]);
         let hash = self.hash(head, value);
         let mut at = hash;
         loop {
@@ -244,14 +267,23 @@ impl Strings {
 
     #[inline(never)]
     fn add(&mut self, slot: usize, hash: u32, head: [u64; 2], value: &[u8]) -> u32 {
-        self.entries.push(Entry { head, start: self.bytes.len() as u32, length: value.len() as u32, hash });
-        self.bytes.extend_from_slice(value);
+        self.push(hash, head, value);
         let count = self.count();
         self.slots[slot] = count as u32;
         if self.slots.len() < slots_for(count) {
-            self.slots = table(slots_for(2 * count), self.entries.iter().map(|entry| entry.hash as usize));
+            self.index();
         }
         count as u32 - 1
+    }
+
+    #[inline(always)]
+    fn push(&mut self, hash: u32, head: [u64; 2], value: &[u8]) {
+        self.entries.push(Entry { head, start: self.bytes.len() as u32, length: value.len() as u32, hash });
+        self.bytes.extend_from_slice(value);
+    }
+
+    fn index(&mut self) {
+        self.slots = table(slots_for(2 * self.count()), self.entries.iter().map(|entry| entry.hash as usize));
     }
 
     /// Adds the labels of a dictionary page: numbers of `width` bytes, or else text.
@@ -261,7 +293,7 @@ impl Strings {
                 || plain.split_first_chunk().map(|(length, rest)| (u32::from_le_bytes(*length) as usize, rest));
             let (length, value) = width.map(|width| (width, plain)).or_else(stated).ok_or_else(cut_short)?;
             plain = value.get(length..).ok_or_else(cut_short)?;
-            self.key_of(value, length);
+            self.key_of_label(&value[..length]);
         }
         Ok(())
     }

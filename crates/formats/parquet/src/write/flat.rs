@@ -8,7 +8,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use parquet::basic::{Encoding, Type};
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 use tabgrid_core::Result;
 use tabgrid_core::values::{array_bytes, plain_type};
 
@@ -70,10 +70,17 @@ impl<'a> FlatColumn<'a> {
             plan,
             position,
             values,
-            pages: Pages::new(own.compression),
+            pages: Pages::new(own.compression, column.physical_type()),
             bounds: Bounds::new(column.clone()),
             column,
         })
+    }
+
+    /// Shows it all the pieces that it will be given.
+    pub fn foresee(&mut self, pieces: &[ArrayRef]) -> Result<()> {
+        let (plan, position, column) = (self.plan, self.position, &self.column);
+        let Values::Labels(labels) = &mut self.values else { return Ok(()) };
+        labels.foresee(pieces, &|piece| lower(plan, position, column, piece))
     }
 
     /// Adds the rows of `pieces` as one page, or as several if the values are long.
@@ -99,11 +106,8 @@ impl<'a> FlatColumn<'a> {
     }
 
     fn add_page(&mut self, pieces: &[ArrayRef], is_last: bool) -> Result<()> {
-        let (decoded, column) = (plain_type(self.plan.columns.decoded[self.position].data_type()), &*self.column);
-        let lower = |piece: &ArrayRef| match column.physical_type() {
-            Type::BYTE_ARRAY => Ok(cast(&cast_to_plain(piece)?, &DataType::Binary)?),
-            _ => physical::lower(piece, decoded, column),
-        };
+        let column = &*self.column;
+        let lower = |piece: &ArrayRef| lower(self.plan, self.position, column, piece);
         let lowered = || pieces.iter().map(lower).collect::<Result<Vec<_>>>();
         SCRATCH.with_borrow_mut(|scratch| {
             scratch.body.clear();
@@ -158,8 +162,12 @@ impl<'a> FlatColumn<'a> {
     }
 }
 
-fn cast_to_plain(values: &ArrayRef) -> Result<ArrayRef> {
-    Ok(cast(values, plain_type(values.data_type()))?)
+/// The values as numbers of the column's physical type, or as `Binary`.
+fn lower(plan: &Plan, position: usize, column: &ColumnDescriptor, values: &ArrayRef) -> Result<ArrayRef> {
+    match column.physical_type() {
+        Type::BYTE_ARRAY => Ok(cast(&cast(values, plain_type(values.data_type()))?, &DataType::Binary)?),
+        _ => physical::lower(values, plain_type(plan.columns.decoded[position].data_type()), column),
+    }
 }
 
 /// Returns the number of rows and of nulls.

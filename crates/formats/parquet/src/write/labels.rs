@@ -30,61 +30,94 @@ pub struct Labels {
     uses: Vec<u32>,
 }
 
+/// Gives labels as numbers or as `Binary`.
+type Lower<'a> = &'a dyn Fn(&ArrayRef) -> Result<ArrayRef>;
+
+pub fn has_many_labels(piece: &ArrayRef) -> bool {
+    piece.as_any_dictionary_opt().is_some_and(|piece| piece.values().len() > MOST_KEPT)
+}
+
+/// A piece that is no dictionary is its own labels.
+fn labels_of(piece: &ArrayRef) -> &ArrayRef {
+    piece.as_any_dictionary_opt().map_or(piece, |piece| piece.values())
+}
+
+/// Appends, for each row that is not null, its position among the piece's labels.
+fn own_keys(piece: &ArrayRef, out: &mut Vec<u32>) -> Result<()> {
+    let keys: ArrayRef = match piece.as_any_dictionary_opt() {
+        Some(piece) => cast(piece.keys(), &DataType::Int32)?,
+        None => Arc::new((0..piece.len() as i32).collect::<arrow::array::Int32Array>()),
+    };
+    keep_valid(keys.as_primitive::<Int32Type>().values(), piece.logical_nulls().as_ref(), |key| key as u32, out);
+    Ok(())
+}
+
 impl Labels {
     pub fn new(dictionary: Arc<Mutex<Strings>>, width: Option<usize>) -> Self {
         Self { dictionary, width, current: None, keys: Vec::new(), uses: Vec::new() }
     }
 
-    /// Appends the keys of the rows that are not null. `lower` gives labels as numbers or as `Binary`.
-    pub fn keys_of(
-        &mut self,
-        piece: &ArrayRef,
-        lower: &dyn Fn(&ArrayRef) -> Result<ArrayRef>,
-        out: &mut Vec<u32>,
-    ) -> Result<()> {
-        let (labels, keys): (ArrayRef, ArrayRef) = match piece.as_any_dictionary_opt() {
-            Some(piece) => (piece.values().clone(), cast(piece.keys(), &DataType::Int32)?),
-            None => (piece.clone(), Arc::new((0..piece.len() as i32).collect::<arrow::array::Int32Array>())),
-        };
+    /// Enters the labels of a large dictionary that `pieces` use, in its order. Sorted labels then need no
+    /// hashing, and compress well.
+    pub fn foresee(&mut self, pieces: &[ArrayRef], lower: Lower<'_>) -> Result<()> {
+        let Some(first) = pieces.first().filter(|piece| has_many_labels(piece)) else { return Ok(()) };
+        let labels = labels_of(first);
+        let (mut is_used, mut keys, data) = (vec![false; labels.len()], Vec::new(), labels.to_data());
+        for piece in pieces.iter().filter(|piece| labels_of(piece).to_data().ptr_eq(&data)) {
+            keys.clear();
+            own_keys(piece, &mut keys)?;
+            keys.iter().for_each(|key| is_used[*key as usize] = true);
+        }
+        self.turn_to(labels, lower)?;
+        self.enter((0..labels.len()).filter(|label| is_used[*label]))
+    }
+
+    /// Appends the keys of the rows that are not null.
+    pub fn keys_of(&mut self, piece: &ArrayRef, lower: Lower<'_>, out: &mut Vec<u32>) -> Result<()> {
+        let start = out.len();
+        self.turn_to(labels_of(piece), lower)?;
+        own_keys(piece, out)?;
+        let keys = &mut out[start..];
+        if self.keys.len() > MOST_KEPT {
+            self.enter(keys.iter().map(|key| *key as usize))?;
+        }
+        self.uses.resize(self.dictionary.lock().count(), 0);
+        let (known, uses) = (&self.keys[..], &mut self.uses[..]);
+        keys.iter_mut().for_each(|key| *key = known[*key as usize]);
+        keys.iter().for_each(|key| uses[*key as usize] = uses[*key as usize].saturating_add(1));
+        Ok(())
+    }
+
+    /// Makes `labels` the current ones, and enters them all if they are few.
+    fn turn_to(&mut self, labels: &ArrayRef, lower: Lower<'_>) -> Result<()> {
         let data = labels.to_data();
-        let current = self.current.take().filter(|(known, _)| known.ptr_eq(&data));
-        let is_new = current.is_none();
-        let lowered = current.map_or_else(|| lower(&labels), |(_, lowered)| Ok(lowered))?;
-        let (stored, width) = (lowered.to_data(), self.width);
-        let texts = lowered.as_binary_opt::<i32>();
+        if self.current.as_ref().is_some_and(|(known, _)| known.ptr_eq(&data)) {
+            return Ok(());
+        }
+        let lowered = lower(labels)?;
+        (self.current, self.keys) = (Some((data, lowered.clone())), vec![UNSEEN; labels.len()]);
+        let kept = if labels.len() <= MOST_KEPT { labels.len() } else { 0 };
+        self.enter((0..kept).filter(|label| lowered.is_valid(*label)))
+    }
+
+    /// Gives the file's key to those of the current labels at `positions` that have none.
+    fn enter(&mut self, positions: impl Iterator<Item = usize>) -> Result<()> {
+        let Some((_, lowered)) = &self.current else { return Ok(()) };
+        let (stored, texts, width) = (lowered.to_data(), lowered.as_binary_opt::<i32>(), self.width.unwrap_or(0));
         let mut dictionary = self.dictionary.lock();
-        let mut key_of = |label: usize| {
-            let width = width.unwrap_or(0);
-            let bytes = texts.map_or_else(
-                || &stored.buffers()[0][(stored.offset() + label) * width..][..width],
-                |texts| texts.value(label),
-            );
+        for label in positions {
+            if self.keys[label] != UNSEEN {
+                continue;
+            }
+            let number = || &stored.buffers()[0][(stored.offset() + label) * width..][..width];
+            let bytes = texts.map_or_else(number, |texts| texts.value(label));
             if dictionary.bytes() + bytes.len() > MOST_BYTES {
                 return Err(
                     Error::refused("the labels take more than 1 GB").help("store the column as text, with `--types`")
                 );
             }
-            Ok(dictionary.key_of(bytes, bytes.len()))
-        };
-        if is_new {
-            self.keys = vec![UNSEEN; labels.len()];
-            for label in (0..labels.len()).filter(|label| labels.len() <= MOST_KEPT && lowered.is_valid(*label)) {
-                self.keys[label] = key_of(label)?;
-            }
+            self.keys[label] = dictionary.key_of_label(bytes);
         }
-        let start = out.len();
-        keep_valid(keys.as_primitive::<Int32Type>().values(), piece.logical_nulls().as_ref(), |key| key as u32, out);
-        for key in &mut out[start..] {
-            let known = &mut self.keys[*key as usize];
-            if *known == UNSEEN {
-                *known = key_of(*key as usize)?;
-            }
-            *key = *known;
-        }
-        self.uses.resize(dictionary.count(), 0);
-        let uses = &mut self.uses[..];
-        out[start..].iter().for_each(|key| uses[*key as usize] = uses[*key as usize].saturating_add(1));
-        self.current = Some((data, lowered));
         Ok(())
     }
 

@@ -2,11 +2,12 @@
 //!
 //! Data pages are of version 1, which every reader reads right.
 
-use std::cell::RefCell;
+use std::borrow::Cow;
 
-use parquet::basic::{BrotliLevel, Compression, Encoding, GzipLevel, PageType, ZstdLevel};
+use parquet::basic::{BrotliLevel, Compression, Encoding, GzipLevel, PageType, Type, ZstdLevel};
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnChunkMetaDataBuilder, PageEncodingStats};
 use parquet::schema::types::ColumnDescPtr;
+use tabgrid_chunked::codec::{gzip_encode, zstd_encode_numbers};
 use tabgrid_core::{Bytes, Codec, Error, Result};
 
 use super::chunk::Chunk;
@@ -38,60 +39,23 @@ pub fn can_compress(compression: Compression) -> bool {
     !matches!(compression, Compression::BROTLI(_))
 }
 
-/// A thread's compressors, whose tables are too large to set up for each page.
-#[derive(Default)]
-struct Compressors {
-    zstd: Option<zstd::bulk::Compressor<'static>>,
-    gzip: Option<(u32, libdeflater::Compressor)>,
-    snappy: Option<snap::raw::Encoder>,
-    out: Vec<u8>,
-}
-
-thread_local! {
-    static COMPRESSORS: RefCell<Compressors> = RefCell::default();
-}
-
-impl Compressors {
-    fn compress<'a>(&'a mut self, compression: Compression, plain: &'a [u8]) -> Result<&'a [u8]> {
-        // Snappy's bound is the widest.
-        let room = snap::raw::max_compress_len(plain.len()) + 128;
-        if self.out.len() < room && compression != Compression::UNCOMPRESSED {
-            self.out = vec![0; room];
-        }
-        let out = &mut self.out[..];
-        let length = match compression {
-            Compression::UNCOMPRESSED => return Ok(plain),
-            Compression::ZSTD(level) => {
-                let zstd = self.zstd.get_or_insert_default();
-                zstd.set_compression_level(level.compression_level())?;
-                zstd.compress_to_buffer(plain, out)?
-            }
-            Compression::GZIP(level) => {
-                let level = level.compression_level();
-                self.gzip.take_if(|(held, _)| *held != level);
-                let new = || {
-                    (
-                        level,
-                        libdeflater::Compressor::new(
-                            libdeflater::CompressionLvl::new(level as i32).unwrap_or_default(),
-                        ),
-                    )
-                };
-                self.gzip.get_or_insert_with(new).1.gzip_compress(plain, out).map_err(Error::refused)?
-            }
-            Compression::SNAPPY => {
-                self.snappy.get_or_insert_with(snap::raw::Encoder::new).compress(plain, out).map_err(Error::refused)?
-            }
-            Compression::LZ4_RAW => lz4_flex::block::compress_into(plain, out).map_err(Error::refused)?,
-            other => return Err(Error::refused(format!("Parquet is not written with {other}"))),
-        };
-        Ok(&self.out[..length])
-    }
+/// `plain` ends with floats of `float_bytes` bytes, unless that is 0.
+fn compress(compression: Compression, plain: &[u8], float_bytes: usize) -> Result<Cow<'_, [u8]>> {
+    Ok(Cow::Owned(match compression {
+        Compression::UNCOMPRESSED => return Ok(plain.into()),
+        Compression::ZSTD(level) => zstd_encode_numbers(plain, float_bytes, level.compression_level())?,
+        Compression::GZIP(level) => gzip_encode(plain, level.compression_level() as i32)?,
+        Compression::SNAPPY => snap::raw::Encoder::new().compress_vec(plain).map_err(Error::refused)?,
+        Compression::LZ4_RAW => lz4_flex::block::compress(plain),
+        other => return Err(Error::refused(format!("Parquet is not written with {other}"))),
+    }))
 }
 
 /// The pages of one column chunk.
 pub struct Pages {
     compression: Compression,
+    /// The size of one value if they are floats, or else 0.
+    float_bytes: usize,
     bytes: Vec<Bytes>,
     dictionary_bytes: u64,
     uncompressed: u64,
@@ -100,8 +64,21 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn new(compression: Compression) -> Self {
-        Self { compression, bytes: Vec::new(), dictionary_bytes: 0, uncompressed: 0, rows: 0, counts: Vec::new() }
+    pub fn new(compression: Compression, physical: Type) -> Self {
+        let float_bytes = match physical {
+            Type::FLOAT => 4,
+            Type::DOUBLE => 8,
+            _ => 0,
+        };
+        Self {
+            compression,
+            float_bytes,
+            bytes: Vec::new(),
+            dictionary_bytes: 0,
+            uncompressed: 0,
+            rows: 0,
+            counts: Vec::new(),
+        }
     }
 
     pub fn have(&self, encoding: Encoding) -> bool {
@@ -111,7 +88,7 @@ impl Pages {
     pub fn add_data(&mut self, rows: usize, encoding: Encoding, body: &[u8]) -> Result<()> {
         let (mut about, levels) = (Struct::default(), Encoding::RLE as i32);
         about.set_i32(1, rows as i32).set_i32(2, encoding as i32).set_i32(3, levels).set_i32(4, levels);
-        let page = self.page(PageType::DATA_PAGE, (5, &about), body)?;
+        let page = self.page(PageType::DATA_PAGE, (5, &about), body, encoding)?;
         self.bytes.push(page);
         self.rows += rows as u64;
         match self.counts.iter_mut().find(|count| count.encoding == encoding) {
@@ -125,7 +102,7 @@ impl Pages {
     pub fn add_dictionary(&mut self, labels: usize, plain: &[u8]) -> Result<()> {
         let mut about = Struct::default();
         about.set_i32(1, labels as i32).set_i32(2, Encoding::PLAIN as i32);
-        let page = self.page(PageType::DICTIONARY_PAGE, (7, &about), plain)?;
+        let page = self.page(PageType::DICTIONARY_PAGE, (7, &about), plain, Encoding::PLAIN)?;
         self.dictionary_bytes = page.len() as u64;
         self.bytes.insert(0, page);
         self.counts
@@ -134,18 +111,16 @@ impl Pages {
     }
 
     /// The field ids are those of `PageHeader` in `parquet.thrift`.
-    fn page(&mut self, kind: PageType, (id, about): (i16, &Struct), body: &[u8]) -> Result<Bytes> {
+    fn page(&mut self, kind: PageType, (id, about): (i16, &Struct), body: &[u8], encoding: Encoding) -> Result<Bytes> {
         let size = |bytes: &[u8]| {
             i32::try_from(bytes.len()).map_err(|_| Error::refused("one page of values takes more than 2 GB"))
         };
-        COMPRESSORS.with_borrow_mut(|compressors| {
-            let mut header = Struct::default();
-            header.set_i32(1, kind as i32).set_i32(2, size(body)?).set_struct(id, about);
-            let stored = compressors.compress(self.compression, body)?;
-            let header = header.set_i32(3, size(stored)?).set_i32(4, crc32fast::hash(stored) as i32).to_bytes();
-            self.uncompressed += (header.len() + body.len()) as u64;
-            Ok([&header, stored].concat().into())
-        })
+        let mut header = Struct::default();
+        header.set_i32(1, kind as i32).set_i32(2, size(body)?).set_struct(id, about);
+        let stored = compress(self.compression, body, if encoding == Encoding::PLAIN { self.float_bytes } else { 0 })?;
+        let header = header.set_i32(3, size(&stored)?).set_i32(4, crc32fast::hash(&stored) as i32).to_bytes();
+        self.uncompressed += (header.len() + body.len()) as u64;
+        Ok([&header, &*stored].concat().into())
     }
 
     pub fn into_chunk(

@@ -7,16 +7,18 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use parquet::basic::{Compression, Type};
 use parquet::schema::types::ColumnDescriptor;
 use tabgrid_core::values::batch_bytes;
-use tabgrid_core::{Batches, Error, Result, ResultExt};
+use tabgrid_core::{Batches, Error, Result, ResultExt, pipeline};
 
 use super::chunk::{Chunk, Pending};
 use super::flat::FlatColumn;
+use super::labels::has_many_labels;
 use super::library::LibraryColumns;
 use super::page::compression_of;
 use super::plan::{Plan, keyed};
 use crate::read::{StoredRows, codec_of, pages};
 
 const PAGE_ROWS: usize = 1 << 15;
+const SHARED_BYTES: u64 = 512 << 10;
 
 pub struct Encoded {
     pub rows: u64,
@@ -27,16 +29,17 @@ pub fn encode(plan: &Plan, batches: Batches) -> Result<Encoded> {
     let mut flat: Vec<_> = (0..plan.each.len()).map(|column| FlatColumn::new(plan, column)).collect();
     let mut others = LibraryColumns::new(plan)?;
     let (mut rows, mut waiting, mut waiting_rows, mut waiting_bytes) = (0, Vec::new(), 0, 0);
-    let mut add_page = |batches: &mut Vec<RecordBatch>, is_last: bool| {
-        for (position, column) in flat.iter_mut().enumerate() {
-            let Some(column) = column else { continue };
-            let pieces: Vec<ArrayRef> = batches.iter().map(|batch| batch.column(position).clone()).collect();
-            column.add(&pieces, is_last).in_variable(plan.columns.declared.field(position).name())?;
-        }
-        batches.clear();
-        Ok::<_, Error>(())
+    let mut batches = batches.peekable();
+    let is_large = |first: &Result<RecordBatch>| first.iter().flat_map(RecordBatch::columns).any(has_many_labels);
+    let mut foreseen = Vec::new();
+    if batches.peek().is_some_and(is_large) {
+        foreseen = batches.by_ref().collect::<Result<_>>()?;
+        for_each_column(plan, &mut flat, &foreseen, 0, FlatColumn::foresee)?;
+    }
+    let mut add_page = |batches: &mut Vec<RecordBatch>, bytes: u64, is_last: bool| {
+        for_each_column(plan, &mut flat, &std::mem::take(batches), bytes, |column, pieces| column.add(pieces, is_last))
     };
-    for batch in batches {
+    for batch in foreseen.into_iter().map(Ok).chain(batches) {
         let batch = batch?;
         check_nulls(plan, &batch)?;
         rows += batch.num_rows() as u64;
@@ -44,7 +47,7 @@ pub fn encode(plan: &Plan, batches: Batches) -> Result<Encoded> {
         let row_bytes = batch_bytes(&batch).div_ceil(batch.num_rows().max(1) as u64);
         for start in (0..batch.num_rows()).step_by(PAGE_ROWS) {
             if waiting_rows >= PAGE_ROWS || waiting_bytes >= plan.waiting_bytes {
-                add_page(&mut waiting, false)?;
+                add_page(&mut waiting, waiting_bytes, false)?;
                 (waiting_rows, waiting_bytes) = (0, 0);
             }
             let count = PAGE_ROWS.min(batch.num_rows() - start);
@@ -55,16 +58,42 @@ pub fn encode(plan: &Plan, batches: Batches) -> Result<Encoded> {
     if rows == 0 {
         return Ok(Encoded { rows, chunks: Vec::new() });
     }
-    add_page(&mut waiting, true)?;
+    add_page(&mut waiting, waiting_bytes, true)?;
     let mut others = others.map(LibraryColumns::finish).transpose()?.into_iter().flatten();
     let mut chunks = Vec::new();
+    let flat = shared(flat, rows * 8 * plan.each.len() as u64, |column| column.map(FlatColumn::finish).transpose())?;
     for (column, leaves) in flat.into_iter().zip(&plan.columns.leaves) {
         match column {
-            Some(column) => chunks.push(column.finish()?),
+            Some(column) => chunks.push(column),
             None => chunks.extend(others.by_ref().take(leaves.len()).map(Pending::from)),
         }
     }
     Ok(Encoded { rows, chunks })
+}
+
+/// Maps the items, which stand for so many `bytes`, with the help of idle threads if that is worth starting them.
+fn shared<T: Send, U: Send>(
+    items: impl IntoIterator<Item = T, IntoIter: Send>,
+    bytes: u64,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    if bytes < SHARED_BYTES { items.into_iter().map(work).collect() } else { pipeline::map_on_spare(items, work) }
+}
+
+/// Gives each flat column its pieces of `batches`.
+fn for_each_column<'a>(
+    plan: &Plan,
+    flat: &mut [Option<FlatColumn<'a>>],
+    batches: &[RecordBatch],
+    bytes: u64,
+    work: impl Fn(&mut FlatColumn<'a>, &[ArrayRef]) -> Result<()> + Sync,
+) -> Result<()> {
+    let columns = flat.iter_mut().enumerate().filter_map(|(position, column)| Some((position, column.as_mut()?)));
+    let each = shared(columns, bytes, |(position, column)| {
+        let pieces: Vec<ArrayRef> = batches.iter().map(|batch| batch.column(position).clone()).collect();
+        work(column, &pieces).in_variable(plan.columns.declared.field(position).name())
+    });
+    each.map(drop)
 }
 
 fn check_nulls(plan: &Plan, batch: &RecordBatch) -> Result<()> {
