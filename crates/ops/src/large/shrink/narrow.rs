@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, PrimitiveArray, StringArray, UInt32Array, downcast_integer_array, make_array,
+    Array, ArrayRef, AsArray, BinaryArray, PrimitiveArray, StringArray, UInt32Array, downcast_integer_array, make_array,
 };
-use arrow::compute::{cast, sort_to_indices, take};
+use arrow::compute::{cast, take};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
     UInt16Type, UInt32Type, UInt64Type,
@@ -13,53 +13,69 @@ use arrow::datatypes::{
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{Error, Result};
 
-use crate::large::keys::Keys;
+use crate::large::keys::{Keys, for_order};
+use crate::large::spill::order_by;
 use crate::large::table::KeyTable;
 
 /// The way to one variable's new type.
 #[derive(Clone)]
 pub(super) struct Narrowing {
     pub data_type: DataType,
-    categories: Option<Arc<Categories>>,
+    texts: Option<Arc<Texts>>,
 }
 
-/// The one dictionary that all batches of a column share.
-struct Categories {
-    /// From a text to the order in which it was met.
+/// The distinct texts of a column, numbered in the order in which they were met.
+pub(super) struct Met {
     table: KeyTable,
-    /// By that order, its place in `sorted`.
-    codes: UInt32Array,
-    sorted: ArrayRef,
+    texts: StringArray,
+}
+
+impl Met {
+    pub fn new(table: KeyTable) -> Result<Self> {
+        let texts = BinaryArray::from_iter_values(table.keys().collect::<Vec<_>>());
+        Ok(Self { table, texts: StringArray::try_from_binary(texts)? })
+    }
+}
+
+enum Texts {
+    /// The column stays text.
+    Plain(StringArray),
+    /// It becomes one dictionary that all batches share. `codes` has each met text's place in `sorted`.
+    Categories { table: KeyTable, codes: ArrayRef, sorted: ArrayRef },
 }
 
 impl Narrowing {
     pub fn to(data_type: DataType) -> Self {
-        Self { data_type, categories: None }
+        Self { data_type, texts: None }
     }
 
-    /// To a dictionary of the texts in `table`, in sorted order as pandas has them.
-    pub fn to_dictionary(table: KeyTable, codes: DataType) -> Result<Self> {
-        let texts = StringArray::try_from_binary(arrow::array::BinaryArray::from_iter_values(
-            table.keys().collect::<Vec<_>>(),
-        ))?;
-        let order = sort_to_indices(&texts, None, None)?;
+    /// For a column that stays text, and whose held rows may be the numbers of the texts that were `met`.
+    pub fn back_to_text(met: Met, data_type: DataType) -> Self {
+        Self { data_type, texts: Some(Texts::Plain(met.texts).into()) }
+    }
+
+    /// To a dictionary of the texts, in sorted order as pandas has them.
+    pub fn to_dictionary(Met { table, texts }: Met, code_type: DataType) -> Result<Self> {
+        let texts: ArrayRef = Arc::new(texts);
+        let order = order_by(&[for_order([(&texts, false)].into_iter())?]);
         let mut places = vec![0; order.len()];
         (0..).zip(order.values()).for_each(|(place, met)| places[*met as usize] = place);
-        let categories = Categories { table, codes: places.into(), sorted: take(&texts, &order, None)? };
+        let codes = resized(&(Arc::new(UInt32Array::from(places)) as ArrayRef), &code_type);
         Ok(Self {
-            data_type: DataType::Dictionary(codes.into(), DataType::Utf8.into()),
-            categories: Some(categories.into()),
+            data_type: DataType::Dictionary(code_type.into(), DataType::Utf8.into()),
+            texts: Some(Texts::Categories { table, codes, sorted: take(&texts, &order, None)? }.into()),
         })
     }
 
     /// Takes the values as they were read, or as the survey narrowed them.
     pub fn apply(&self, values: &ArrayRef) -> Result<ArrayRef> {
-        match (values.data_type(), &self.data_type, &self.categories) {
-            (_, DataType::Dictionary(codes, _), Some(categories)) => {
-                let data =
-                    categories.codes_of(values, codes)?.to_data().into_builder().data_type(self.data_type.clone());
-                Ok(make_array(data.child_data(vec![categories.sorted.to_data()]).build()?))
+        match (values.data_type(), &self.data_type, self.texts.as_deref()) {
+            (from, _, Some(Texts::Categories { table, codes, sorted })) => {
+                let numbers = if *from == DataType::UInt32 { values.clone() } else { numbers_in(table, values)? };
+                let data = take(codes, &numbers, None)?.to_data().into_builder().data_type(self.data_type.clone());
+                Ok(make_array(data.child_data(vec![sorted.to_data()]).build()?))
             }
+            (DataType::UInt32, to, Some(Texts::Plain(texts))) => cast_exact(&take(texts, values, None)?, to),
             (from, to, _) if from == to => Ok(values.clone()),
             (from, to, _) if from.is_integer() && to.is_integer() => Ok(resized(values, to)),
             (DataType::Float64, DataType::Float32, _) => Ok(single(values)),
@@ -68,22 +84,17 @@ impl Narrowing {
     }
 }
 
-impl Categories {
-    fn codes_of(&self, values: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-        if let Some(own) = values.as_any_dictionary_opt() {
-            return Ok(take(&self.codes_of(own.values(), data_type)?, own.keys(), None)?);
+/// The number that `table` has for each text.
+fn numbers_in(table: &KeyTable, values: &ArrayRef) -> Result<ArrayRef> {
+    let texts = Keys::of(&cast(values, &DataType::Utf8)?)?.hashed();
+    let mut numbers = table.find(&texts, u32::MAX);
+    for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == u32::MAX) {
+        if !texts.is_null(row) {
+            return Err(Error::refused("the input changed while it was being read").help("run the command again"));
         }
-        let texts = Keys::of(&cast(values, &DataType::Utf8)?)?.hashed();
-        let mut met = self.table.find(&texts, u32::MAX);
-        for (row, _) in met.iter().enumerate().filter(|(_, met)| **met == u32::MAX) {
-            if !texts.is_null(row) {
-                return Err(Error::refused("the input changed while it was being read").help("run the command again"));
-            }
-        }
-        met.iter_mut().for_each(|met| *met = if *met == u32::MAX { 0 } else { *met });
-        let codes = take(&self.codes, &UInt32Array::new(met.into(), texts.keys.array().nulls().cloned()), None)?;
-        Ok(resized(&codes, data_type))
+        *number = 0;
     }
+    Ok(Arc::new(UInt32Array::new(numbers.into(), texts.keys.array().nulls().cloned())))
 }
 
 pub(super) fn single(doubles: &ArrayRef) -> ArrayRef {

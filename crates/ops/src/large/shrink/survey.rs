@@ -1,10 +1,11 @@
 //! The pass that finds each variable's range, whether float32 holds it, and its distinct texts.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, downcast_integer_array};
-use arrow::compute::{cast, max, min};
+use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, UInt32Array, downcast_integer_array};
+use arrow::compute::{max, min};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type};
 use tabgrid_core::values::{array_bytes, cast_exact, integer_type};
 use tabgrid_core::{
@@ -13,7 +14,7 @@ use tabgrid_core::{
 use tabgrid_engine::{Dataset, drive_parts, read_block};
 
 use super::Narrowed;
-use super::narrow::{Narrowing, resized, single};
+use super::narrow::{Met, Narrowing, resized, single};
 use crate::large::columns::{bytes_in, unnamed};
 use crate::large::flow::Block;
 use crate::large::keys::{Hashed, Keys};
@@ -25,8 +26,6 @@ const TIED_TO_TYPE: [&str; 8] =
 /// A dictionary may have this many values, or one for every so many rows. Others cost readers more than they save.
 const FEW_CATEGORIES: u64 = 1 << 16;
 const ROWS_PER_CATEGORY: u64 = 8;
-/// The rows of a batch, so that its own dictionary has 16-bit codes.
-const BATCH_ROWS: usize = u16::MAX as usize;
 
 /// The types to choose from.
 #[derive(Clone, Copy)]
@@ -62,7 +61,6 @@ enum Seen {
     Nothing,
     Range(i128, i128),
     NeedsDoubles,
-    /// Each text at least once.
     Texts(Box<Hashed>),
 }
 
@@ -83,7 +81,10 @@ impl Watch {
 #[derive(Default)]
 struct Tally {
     range: Option<(i128, i128)>,
+    /// Each with the order in which it was met, by which held rows refer to it.
     texts: KeyTable,
+    /// Those that were met until they proved too many.
+    given_up: Option<Met>,
     cells: u64,
     bytes: u64,
 }
@@ -117,15 +118,10 @@ impl Survey {
         let (watches, mut tallies): (Vec<_>, Vec<_>) = table.variables.iter().map(|it| self.begin(it, true)).unzip();
         let holds_rows = AtomicBool::new(self.held.is_some());
         let look = |part: Part| {
-            let (share, mut looked) = (part.share, Vec::new());
-            for batch in part.decode()? {
-                let batch = batch?;
-                for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
-                    let batch = batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start));
-                    looked.push(look_at_batch(&batch, &watches, holds_rows.load(Ordering::Relaxed))?);
-                }
-            }
-            Ok((share, looked))
+            let share = part.share;
+            let looked =
+                part.decode()?.map(|batch| look_at_batch(&batch?, &watches, holds_rows.load(Ordering::Relaxed)));
+            Ok((share, looked.collect::<Result<Vec<_>>>()?))
         };
         let text_room =
             context.memory / 8 / table.variables.iter().filter(|it| it.data_type.is_string()).count().max(1) as u64;
@@ -138,16 +134,18 @@ impl Survey {
             // An estimate errs on the side of going on.
             let all_rows = table.rows().unwrap_or((2.0 * (rows + ahead) as f64 / done) as u64);
             for (batch, seen) in looked {
-                for ((tally, watch), (seen, bytes)) in tallies.iter_mut().zip(&watches).zip(seen) {
-                    tally.add(seen, batch.num_rows() as u64, bytes, watch);
-                    if !is_few(tally.texts.count(), all_rows)
-                        || (tally.texts.count() > 64 && tally.texts.exceeds(text_room))
-                    {
+                let mut columns = batch.columns().to_vec();
+                for (at, ((tally, watch), (seen, bytes))) in tallies.iter_mut().zip(&watches).zip(seen).enumerate() {
+                    let numbers = tally.add(seen, batch.num_rows() as u64, bytes, watch);
+                    columns.get_mut(at).into_iter().zip(numbers).for_each(|(column, numbers)| *column = numbers);
+                    let texts = &tally.texts;
+                    if !is_few(texts.count(), all_rows) || (texts.count() > 64 && texts.exceeds(text_room)) {
                         watch.close();
-                        tally.texts = KeyTable::default();
+                        let texts = std::mem::take(&mut tally.texts);
+                        tally.given_up = self.held.is_some().then(|| Met::new(texts)).transpose()?;
                     }
                 }
-                block.batches.push(batch);
+                block.batches.push(unnamed(columns, batch.num_rows())?);
             }
             (rows, held_bytes) = (rows + ahead, held_bytes + bytes_in(&block.batches));
             self.held.take_if(|_| held_bytes > context.memory / 3);
@@ -194,7 +192,7 @@ impl Survey {
             fills.filter(|it| variable.data_type.is_numeric() && it.as_text().is_none()).filter_map(|it| it.values())
         {
             match cast_exact(fill, &variable.data_type).and_then(|fill| look_at(&fill, &watch, false)) {
-                Ok((seen, _)) => tally.add(seen, 0, 0, &watch),
+                Ok((seen, _)) => drop(tally.add(seen, 0, 0, &watch)),
                 Err(_) => watch.close(),
             }
         }
@@ -202,7 +200,7 @@ impl Survey {
     }
 
     fn decide(&mut self, path: String, variable: &Variable, watch: Watch, tally: Tally) -> Result<()> {
-        let (before, Tally { range, texts, cells, bytes }) = (variable.data_type.clone(), tally);
+        let (before, Tally { range, mut texts, given_up, cells, bytes }) = (variable.data_type.clone(), tally);
         let width = |data_type: &DataType| data_type.primitive_width().unwrap_or(0) as u64;
         let narrower = |to: DataType| (bytes.saturating_sub(cells * (width(&before) - width(&to))), Narrowing::to(to));
         let chosen = match &before {
@@ -214,11 +212,17 @@ impl Survey {
                 let codes = codes.unwrap_or(DataType::Int32);
                 let after = cells * width(&codes) + texts.keys().map(|text| 4 + text.len() as u64).sum::<u64>();
                 let saves = texts.count() > 0 && is_few(texts.count(), cells) && 2 * after <= bytes;
-                saves.then(|| Narrowing::to_dictionary(texts, codes).map(|narrowing| (after, narrowing))).transpose()?
+                let dictionary = || Narrowing::to_dictionary(Met::new(std::mem::take(&mut texts))?, codes);
+                saves.then(dictionary).transpose()?.map(|narrowing| (after, narrowing))
             }
             _ => self.allowed.integer(range.unwrap_or_default(), width(&before) as usize).map(narrower),
         };
-        let (bytes_after, narrowing) = chosen.unwrap_or_else(|| (bytes, Narrowing::to(before.clone())));
+        let (bytes_after, narrowing) = match chosen {
+            None if before.is_string() && self.held.is_some() => {
+                (bytes, Narrowing::back_to_text(given_up.map_or_else(|| Met::new(texts), Ok)?, before.clone()))
+            }
+            chosen => chosen.unwrap_or_else(|| (bytes, Narrowing::to(before.clone()))),
+        };
         let after = narrowing.data_type.clone();
         self.narrowings.insert(path.clone(), narrowing);
         self.report.push(Narrowed { path, before, after, bytes_before: bytes, bytes_after });
@@ -231,7 +235,8 @@ fn is_few(categories: usize, rows: u64) -> bool {
 }
 
 impl Tally {
-    fn add(&mut self, seen: Seen, cells: u64, bytes: u64, watch: &Watch) {
+    /// For texts, it returns the order in which each was met.
+    fn add(&mut self, seen: Seen, cells: u64, bytes: u64, watch: &Watch) -> Option<ArrayRef> {
         (self.cells, self.bytes) = (self.cells + cells, self.bytes + bytes);
         match seen {
             Seen::Range(low, high) => {
@@ -239,14 +244,16 @@ impl Tally {
             }
             Seen::NeedsDoubles => watch.close(),
             Seen::Texts(texts) if watch.is_open() => {
-                let mut next = self.texts.count() as u64;
-                self.texts.update(&texts, &texts.present(), |_, met| {
-                    next += u64::from(met.is_none());
-                    met.unwrap_or_else(|| next - 1)
+                let (mut next, mut numbers) = (self.texts.count() as u32.., vec![0; texts.hashes.len()]);
+                self.texts.update(&texts, &texts.present(), |row, met| {
+                    numbers[row] = met.map_or_else(|| next.next().unwrap_or(0), |met| met as u32);
+                    numbers[row].into()
                 });
+                return Some(Arc::new(UInt32Array::new(numbers.into(), texts.keys.array().nulls().cloned())));
             }
             Seen::Texts(_) | Seen::Nothing => {}
         }
+        None
     }
 }
 
@@ -277,12 +284,7 @@ fn look_at(values: &ArrayRef, watch: &Watch, is_held: bool) -> Result<(Seen, Opt
                 false => (Seen::Nothing, is_held.then(|| single(values))),
             }
         }
-        text if text.is_string() => {
-            let own = cast(values, &DataType::Dictionary(DataType::UInt16.into(), DataType::Utf8.into()))?;
-            let distinct = own.as_any_dictionary().values();
-            let repeats = 2 * distinct.len() < values.len();
-            (Seen::Texts(Keys::of(distinct)?.hashed().into()), repeats.then_some(own))
-        }
+        text if text.is_string() => (Seen::Texts(Keys::of(values)?.hashed().into()), None),
         data_type => {
             let integers = values.as_ref();
             let range = downcast_integer_array!(integers => range(integers), _ => None);

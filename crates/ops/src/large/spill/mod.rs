@@ -10,4 +10,4 @@ mod radix;
 mod runs;
 
 pub(super) use piles::{Pile, deal, piles_for};
-pub(super) use runs::{Order, sorted};
+pub(super) use runs::{Order, order_by, sorted};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{BinaryArray, RecordBatch, UInt32Array};
+use arrow::array::{Array, BinaryArray, RecordBatch, UInt32Array};
 use arrow::compute::take;
 use tabgrid_core::values::batch_bytes;
 use tabgrid_core::{Context, Part, Parts, Result, Scan, Source};
@@ -47,12 +47,16 @@ pub(super) struct Piece {
 
 pub(super) type Run = Vec<Piece>;
 
+/// The positions of the `keys`, counted through all arrays, in a stable ascending order.
+pub(in crate::large) fn order_by(keys: &[BinaryArray]) -> UInt32Array {
+    let mut each = Vec::with_capacity(keys.iter().map(Array::len).sum());
+    keys.iter().for_each(|keys| each.extend((0..keys.len()).map(|row| keys.value(row))));
+    order_of(&each).into()
+}
+
 /// The rows of `batches` in the order of their `keys`.
 pub(super) fn in_order(batches: Vec<RecordBatch>, keys: Vec<BinaryArray>) -> Result<RecordBatch> {
-    let mut each = Vec::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
-    keys.iter().for_each(|keys| each.extend((0..keys.value_offsets().len() - 1).map(|row| keys.value(row))));
-    let order = order_of(&each).into();
-    drop(each);
+    let order = order_by(&keys);
     drop(keys);
     gathered(batches, &order)
 }
@@ -60,8 +64,9 @@ pub(super) fn in_order(batches: Vec<RecordBatch>, keys: Vec<BinaryArray>) -> Res
 /// The rows of the root table of `source` in a stable order. All of them are read before this returns.
 pub(in crate::large) fn sorted(source: &dyn Source, scan: &Scan, order: &Order) -> Result<Parts> {
     let (context, memory, threads) = (&scan.context, scan.context.memory, scan.context.threads as u64);
-    let run_bytes = (memory / (6 * threads)).min(AMPLE_BYTES);
-    let resident = (memory / 4 * 3).saturating_sub(threads * 4 * AMPLE_BYTES).max(memory / 8);
+    let ample_bytes = AMPLE_BYTES.max(context.part_bytes_for(scan.columns.len(), AMPLE_BYTES));
+    let run_bytes = (memory / (6 * threads)).min(ample_bytes);
+    let resident = (memory / 4 * 3).saturating_sub(threads * 4 * ample_bytes).max(memory / 8);
     // Each piece on disk repeats the schema.
     let piece_bytes = (memory / 2048).min(256 << 10).max(1024 * scan.columns.len().max(1) as u64);
     let mut cutter = Cutter { order, piece_bytes, resident: resident.into(), shelf: Arc::new(Shelf::new(context, 0)) };
@@ -84,7 +89,7 @@ pub(in crate::large) fn sorted(source: &dyn Source, scan: &Scan, order: &Order) 
             runs.push(cutter.one_run_of(short.by_ref().take(per_merge).collect(), context)?);
         }
     }
-    Ok(merged(runs, order, scan.part_bytes.min(AMPLE_BYTES), context.threads))
+    Ok(merged(runs, order, scan.part_bytes.min(ample_bytes), context.threads))
 }
 
 struct Cutter<'a> {
