@@ -1,3 +1,6 @@
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod malloc;
+
 #[global_allocator]
 static ALLOCATOR: tabgrid_cli::Allocator = tabgrid_cli::Allocator;
 

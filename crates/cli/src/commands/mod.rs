@@ -23,17 +23,22 @@ pub(crate) enum Status {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     #[command(flatten)]
     Inspect(inspect::Command),
+    /// Copy data into any format, with a selection and a layout
     Convert(convert::Convert),
     #[command(flatten)]
     Edit(edit::Command),
     #[command(flatten)]
     Large(large::Command),
+    /// Run SQL over any supported paths; without --out, print a table on a terminal and CSV elsewhere
     #[cfg(feature = "sql")]
     Sql(sql::Sql),
+    /// Try formats, codecs and layouts on a sample of the data, and recommend one
     Advise(advise::Advise),
+    /// Draw a line, histogram or map, in the terminal or as PNG or SVG
     #[cfg(feature = "plot")]
     Plot(plot::Plot),
     #[command(flatten)]
