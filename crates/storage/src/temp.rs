@@ -12,6 +12,7 @@ use tabgrid_core::{Blob, Bytes, Context, Error, Result};
 
 use crate::disk;
 use crate::scratch::{GAPS, Scratch};
+use crate::write::reserve::Reserve;
 
 fn no_room(error: io::Error, folder: &Path) -> Error {
     let cause = format!("cannot write temporary data in {}: {error}", folder.display());
@@ -22,6 +23,7 @@ fn no_room(error: io::Error, folder: &Path) -> Error {
 pub struct TempFile {
     file: File,
     size: AtomicU64,
+    reserve: Reserve,
     folder: PathBuf,
 }
 
@@ -29,7 +31,7 @@ impl TempFile {
     pub fn create(context: &Context) -> Result<Self> {
         let folder = context.temp_dir.clone();
         let file = tempfile::tempfile_in(&folder).map_err(|error| no_room(error, &folder))?;
-        Ok(Self { file, size: AtomicU64::new(0), folder })
+        Ok(Self { file, size: AtomicU64::new(0), reserve: Reserve::default(), folder })
     }
 
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -40,6 +42,7 @@ impl TempFile {
     /// Adds `bytes` at the end, from any thread, and returns their offset.
     pub fn append(&self, bytes: &[u8]) -> Result<u64> {
         let offset = self.size.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        self.reserve.cover(&self.file, offset, offset + bytes.len() as u64);
         self.write_at(offset, bytes).map(|()| offset)
     }
 }

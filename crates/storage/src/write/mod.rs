@@ -1,5 +1,6 @@
 //! New outputs.
 
 pub mod destination;
+pub mod reserve;
 pub mod staging;
 pub mod stream;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tabgrid_core::arrow::buffer::Buffer;
 use tabgrid_core::{Commit, Output, Result};
 
+use super::reserve::Reserve;
 use crate::Packing;
 use crate::disk::Writable;
 
@@ -18,7 +19,7 @@ pub struct Stream {
 }
 
 enum Drain {
-    Staged(Writable, u64),
+    Staged(Writable, u64, Reserve),
     /// Not `io::Stdout`, which would search every write for a line end.
     Standard(File),
 }
@@ -26,7 +27,8 @@ enum Drain {
 impl Write for Drain {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Staged(file, end) => {
+            Self::Staged(file, end, reserve) => {
+                reserve.cover(&file.file, *end, *end + bytes.len() as u64);
                 file.write_at(*end, bytes)?;
                 *end += bytes.len() as u64;
                 Ok(bytes.len())
@@ -36,14 +38,17 @@ impl Write for Drain {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        match self {
+            Self::Staged(file, end, reserve) => reserve.release(&file.file, *end),
+            Self::Standard(_) => Ok(()),
+        }
     }
 }
 
 impl Stream {
     pub fn create(output: &Output) -> Result<Self> {
         let drain = match &output.staged {
-            Some(path) => Drain::Staged(Writable::create(path, 0o666)?, 0),
+            Some(path) => Drain::Staged(Writable::create(path, 0o666)?, 0, Reserve::default()),
             None => {
                 io::stdout().flush()?;
                 Drain::Standard(io::stdout().as_fd().try_clone_to_owned()?.into())
