@@ -12,7 +12,7 @@ mod trim;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 /// The allocator that the `tabgrid` program uses. It reuses large buffers instead of faulting in fresh ones.
 pub use mimalloc::MiMalloc as Allocator;
 use tabgrid::ErrorKind;
@@ -27,11 +27,22 @@ Examples:
 /// Inspect, convert, append, deduplicate and join scientific tables and grids.
 #[derive(Parser)]
 #[command(name = "tabgrid", bin_name = "tabgrid", version, after_help = EXAMPLES, max_term_width = 110)]
-struct Arguments {
+struct Arguments<C: Subcommand = commands::Command> {
     #[command(subcommand)]
-    command: commands::Command,
+    command: C,
     #[command(flatten)]
     running: flags::Running,
+}
+
+/// Defining every command takes a tenth as long as an append, so an edit is parsed without the others.
+fn parse(words: Vec<OsString>) -> Result<Arguments, clap::Error> {
+    let is_edit = words.get(1).and_then(|name| name.to_str()).is_some_and(commands::Edit::has_subcommand);
+    match is_edit.then(|| Arguments::<commands::Edit>::try_parse_from(&words)) {
+        Some(parsed) => {
+            parsed.map(|it| Arguments { command: commands::Command::Edit(it.command), running: it.running })
+        }
+        None => Arguments::try_parse_from(words),
+    }
 }
 
 /// Runs one command line, the program's name first, and returns its exit status:
@@ -48,7 +59,7 @@ pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) 
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     // A URL may also stand inside a query.
     let names_url = arguments.iter().any(|argument| argument.to_string_lossy().contains("://"));
-    let arguments = match Arguments::try_parse_from(arguments) {
+    let arguments = match parse(arguments) {
         Ok(arguments) => arguments,
         Err(message) => {
             // With a closed pipe there is nobody to tell.

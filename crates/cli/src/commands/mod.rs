@@ -12,6 +12,7 @@ mod shell;
 mod sql;
 
 use clap::Subcommand;
+pub(crate) use edit::Command as Edit;
 use tabgrid::{Context, Result};
 
 /// How a command that did not fail ended.
@@ -23,22 +24,17 @@ pub(crate) enum Status {
 }
 
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub(crate) enum Command {
     #[command(flatten)]
     Inspect(inspect::Command),
-    /// Copy data into any format, with a selection and a layout
     Convert(convert::Convert),
     #[command(flatten)]
-    Edit(edit::Command),
+    Edit(Edit),
     #[command(flatten)]
     Large(large::Command),
-    /// Run SQL over any supported paths; without --out, print a table on a terminal and CSV elsewhere
     #[cfg(feature = "sql")]
     Sql(sql::Sql),
-    /// Try formats, codecs and layouts on a sample of the data, and recommend one
     Advise(advise::Advise),
-    /// Draw a line, histogram or map, in the terminal or as PNG or SVG
     #[cfg(feature = "plot")]
     Plot(plot::Plot),
     #[command(flatten)]
