@@ -20,6 +20,8 @@ const SLOTS_IN_CACHE: usize = 4096;
 pub(crate) struct Encoder {
     dialect: Dialect,
     columns: Vec<(String, DataType)>,
+    /// The bytes that a cell as typed may hold and still be copied as it is. Zero pads a slot.
+    harmless: [bool; 256],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,13 +42,19 @@ struct Column<'a> {
     name: &'a str,
     printer: Printer,
     way: Way,
+    /// Whether it is worth printing into slots.
+    fits_slots: bool,
     null: Vec<u8>,
 }
 
 impl Encoder {
     pub fn new(dialect: Dialect, table: &Group) -> Self {
         let columns = table.variables.iter().map(|it| (it.name.clone(), plain_type(&it.data_type).clone()));
-        Self { dialect, columns: columns.collect() }
+        let is_harmless = |byte: u8| {
+            let is_other_mark = matches!(byte, b'.' | b',') && byte != dialect.decimal;
+            !dialect.syntax.is_special(byte) && byte != b' ' && !is_other_mark
+        };
+        Self { harmless: std::array::from_fn(|byte| is_harmless(byte as u8)), dialect, columns: columns.collect() }
     }
 
     /// The names, quoted wherever a reader could take the line for data, a comment or another dialect.
@@ -75,17 +83,14 @@ impl Encoder {
         let mut slots = vec![Slot::VACANT; width * height];
         for first in (0..batch.num_rows()).step_by(height).filter(|_| !columns.is_empty()) {
             let rows = first..batch.num_rows().min(first + height);
-            for (at, column) in columns.iter().enumerate().filter(|(_, it)| matches!(it.way, Way::Bare | Way::Clean)) {
-                column.printer.fill(
-                    rows.clone(),
-                    &mut slots[at..],
-                    width,
-                    column.null.is_empty() && column.way == Way::Bare,
-                );
-                if column.way == Way::Clean {
-                    let doubtful =
-                        slots[at..].iter_mut().step_by(width).filter(|it| it.text().is_some_and(reads_otherwise));
-                    doubtful.for_each(Slot::vacate);
+            for (at, column) in columns.iter().enumerate().filter(|(_, it)| it.fits_slots) {
+                let null_is_empty = column.null.is_empty() && column.way == Way::Bare;
+                column.printer.fill(rows.clone(), &mut slots[at..], width, null_is_empty);
+                let own = slots[at..].iter_mut().step_by(width);
+                match column.way {
+                    Way::Bare => {}
+                    Way::Clean => own.filter(|it| it.text().is_some_and(reads_otherwise)).for_each(Slot::vacate),
+                    _ => own.filter(|it| !it.is_all_of(&self.harmless)).for_each(Slot::vacate),
                 }
             }
             for (row, slots) in rows.zip(slots.chunks_exact(width)) {
@@ -127,7 +132,9 @@ impl Encoder {
                 None if self.columns.len() == 1 && !is_text && self.has_plain_nulls() => b"\"\"".to_vec(),
                 None => self.dialect.null.clone().into_bytes(),
             };
-            Ok(Column { name: field.name(), printer, way, null })
+            let is_typed = field.metadata().get(AS_TYPED).is_some();
+            let fits_slots = spans.is_none() && (is_typed || matches!(way, Way::Bare | Way::Clean));
+            Ok(Column { name: field.name(), printer, way, fits_slots, null })
         };
         batch.schema_ref().fields().iter().zip(batch.columns()).map(column).collect()
     }

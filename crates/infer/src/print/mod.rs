@@ -6,7 +6,7 @@ mod slots;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringArray, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, MAX_INLINE_VIEW_LEN, StringArray, StringViewArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type, UInt64Type};
@@ -139,7 +139,12 @@ impl Printer {
                 *room = *texts.value_data().get(start..)?.first_chunk().filter(|_| end - start <= ROOM)?;
                 end - start
             }
-            Values::Views(_) => return None,
+            Values::Views(texts) => {
+                let view = texts.views()[row];
+                let length = Some(view as u32).filter(|length| *length <= MAX_INLINE_VIEW_LEN)?;
+                room[..16].copy_from_slice(&(view >> 32).to_le_bytes());
+                length as usize
+            }
         })
     }
 }

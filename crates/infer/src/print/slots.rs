@@ -28,6 +28,14 @@ impl Slot {
         self.length = None;
     }
 
+    /// Whether it holds text of up to twelve bytes, which is not empty and has only `allowed` bytes.
+    /// What lies after the text in those twelve counts too, so that nothing branches on its length.
+    #[inline(always)]
+    pub fn is_all_of(&self, allowed: &[bool; 256]) -> bool {
+        let bytes = self.bytes[..12].iter();
+        bytes.fold(matches!(self.length, Some(1..=12)), |all, byte| all & allowed[usize::from(*byte)])
+    }
+
     #[inline(always)]
     pub fn text(&self) -> Option<&[u8]> {
         self.bytes.get(..self.length?.into())

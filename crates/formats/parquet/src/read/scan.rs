@@ -274,7 +274,15 @@ impl GroupScan {
             };
             values.and_then(declared).map_err(|error| self.place(error)).in_variable(field.name())
         };
-        let arrays = if on_all_threads { pipeline::map(context, columns, read) } else { columns.map(read).collect() };
-        picks.batch(&arrays?, rows)
+        if !on_all_threads {
+            return picks.batch(&columns.map(read).collect::<Result<Vec<_>>>()?, rows);
+        }
+        // The largest go first, so that the threads end together.
+        let stored = |column: usize| self.metadata().column(file.columns.leaves[column].start).uncompressed_size();
+        let mut columns: Vec<_> = columns.collect();
+        columns.sort_by_key(|(column, ..)| std::cmp::Reverse(stored(*column)));
+        let mut arrays = pipeline::map(context, columns, |column| Ok((column.0, read(column)?)))?;
+        arrays.sort_unstable_by_key(|(column, _)| *column);
+        picks.batch(&arrays.into_iter().map(|(_, values)| values).collect::<Vec<_>>(), rows)
     }
 }

@@ -17,7 +17,7 @@ use crate::large::keys;
 
 /// What sorting takes for each row, beside the row itself.
 pub(super) const ROW_OVERHEAD: u64 = 56;
-/// Up to this much is sorted and gathered at once, mostly within the cache.
+/// Up to this much is merged and gathered at once, and half of it makes a run.
 const AMPLE_BYTES: u64 = 40 << 20;
 
 /// The columns of a batch to sort by, each with whether it descends.
@@ -65,7 +65,7 @@ pub(super) fn in_order(batches: Vec<RecordBatch>, keys: Vec<BinaryArray>) -> Res
 pub(in crate::large) fn sorted(source: &dyn Source, scan: &Scan, order: &Order) -> Result<Parts> {
     let (context, memory, threads) = (&scan.context, scan.context.memory, scan.context.threads as u64);
     let ample_bytes = AMPLE_BYTES.max(context.part_bytes_for(scan.columns.len(), AMPLE_BYTES));
-    let run_bytes = (memory / (6 * threads)).min(ample_bytes);
+    let run_bytes = (memory / (6 * threads)).min(ample_bytes / 2);
     let resident = (memory / 4 * 3).saturating_sub(threads * 4 * ample_bytes).max(memory / 8);
     // Each piece on disk repeats the schema.
     let piece_bytes = (memory / 2048).min(256 << 10).max(1024 * scan.columns.len().max(1) as u64);
