@@ -1,7 +1,7 @@
 //! Zstandard for arrays of numbers.
 //!
-//! At the default level, [`Repeats`] stands in for the library's search where a sample shows that the result is no
-//! larger, and where long repeats, which it finds less well, are rare. The library codes the frame either way.
+//! At the default level, [`Repeats`] stands in for the library's search where it makes a sample at least 2%
+//! smaller, and where long repeats, which it finds less well, are rare. The library codes the frame either way.
 
 use std::cell::RefCell;
 use std::ptr::NonNull;
@@ -17,6 +17,8 @@ use crate::{Filter, Scratch};
 const SAMPLE_BYTES: usize = 32 << 10;
 /// Below this, the trial costs about what it can save. Above it, the sequences would take too much memory.
 const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = 8 * SAMPLE_BYTES..=8 << 20;
+/// What a value must still take once it is coded.
+const LEAST_BITS: usize = 12;
 /// A repeat is long from this many values on.
 const LONG_VALUES: usize = 6;
 
@@ -70,9 +72,11 @@ impl Coder {
         let sample = &input[..input.len() - input.len() / 16 * 8];
         let sample = &sample[sample.len() - SAMPLE_BYTES..];
         let own = self.encode(sample, width)?.len();
-        // The library is quick on what hardly repeats, and on what nearly all does.
-        let pays = self.repeats.sequences.len() > SAMPLE_BYTES / width / 4
-            && own <= zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()
+        // The library is quick on what hardly repeats. Among few distinct values, it finds pairs that no sample shows.
+        let values = SAMPLE_BYTES / width;
+        let pays = self.repeats.sequences.len() > values / 4
+            && 8 * own >= LEAST_BITS * values
+            && own + own / 50 <= zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()
             && if width == 4 { has_few_long_repeats::<4>(input) } else { has_few_long_repeats::<8>(input) };
         pays.then(|| self.encode(input, width)).flatten()
     }

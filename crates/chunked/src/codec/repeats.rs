@@ -2,7 +2,7 @@
 //!
 //! The library looks for a repeat at every byte, and on rounded measurements it mispredicts a branch for most
 //! values. There a repeat nearly always starts with a value's low bytes. So each value is looked up once, by those,
-//! and no branch depends on the outcome. Invariant: the sequences and literals rebuild the input exactly.
+//! and only a long repeat takes a branch. Invariant: the sequences and literals rebuild the input exactly.
 
 use std::hint::select_unpredictable;
 
@@ -18,8 +18,8 @@ const SLOT_BITS: u32 = 15;
 const BEFORE: usize = 4;
 const AFTER: usize = 12;
 /// The shortest repeat, which pays only from nearby. One more byte pays from anywhere.
-const SHORTEST: usize = 4;
-const NEARBY: usize = 4096;
+const SHORTEST: u32 = 4;
+const NEARBY: u32 = 8192;
 /// Values that are looked up before any of them is compared, so that their cache misses overlap.
 const RUN: usize = 256;
 
@@ -42,60 +42,62 @@ impl Repeats {
         self.slots.resize(1 << SLOT_BITS, BEFORE as u32);
         for start in (0..input.len()).step_by(BLOCK_BYTES) {
             let (so_far, known) = (&input[..input.len().min(start + BLOCK_BYTES)], self.sequences.len());
-            in_block(so_far, start, first.max(start + first % width), width, self);
+            let in_block = if width == 4 { in_block::<4> } else { in_block::<8> };
+            in_block(so_far, start, first.max(start + first % width), self);
             add_literals(&so_far[start..], &self.sequences[known..], &mut self.literals);
         }
     }
 }
 
-#[inline(always)]
-fn bytes_at<const N: usize>(input: &[u8], at: usize) -> [u8; N] {
-    std::array::from_fn({
-        let bytes = &input[at..at + N];
-        |byte| bytes[byte]
-    })
-}
-
 /// Adds the sequences of the block from `start` to the end of `input`, whose first value to look up is at `next`.
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
-fn in_block(input: &[u8], start: usize, mut next: usize, width: usize, found: &mut Repeats) {
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl+bmi1+bmi2", "x86_64+avx2+bmi1+bmi2+lzcnt"))]
+fn in_block<const WIDTH: usize>(input: &[u8], start: usize, mut next: usize, found: &mut Repeats) {
     const NONE: Sequence = Sequence { offset: 0, litLength: 0, matchLength: 0, rep: 0 };
     let Some(slots) = found.slots.first_chunk_mut::<{ 1 << SLOT_BITS }>() else { return };
     // The factor drops all but the low four bytes of a float32, or five of a float64.
-    let factor = 0x9E37_79B1_85EB_CA87u64 << if width == 4 { 32 } else { 24 };
-    let (mut covered, mut earlier, mut run) = (start, [0u32; RUN], [NONE; RUN]);
-    while next + AFTER + width <= input.len() {
-        let count = RUN.min((input.len() - AFTER - next) / width);
-        for (earlier, at) in earlier[..count].iter_mut().zip((next..).step_by(width)) {
-            let hash = u64::from_le_bytes(bytes_at(input, at)).wrapping_mul(factor) >> (64 - SLOT_BITS);
-            *earlier = std::mem::replace(&mut slots[hash as usize], at as u32);
+    let factor = 0x9E37_79B1_85EB_CA87u64 << if WIDTH == 4 { 32 } else { 24 };
+    let (mut covered, mut run) = (start as u32, [NONE; RUN]);
+    let [mut offsets, mut begins, mut ends, mut limits] = [[0u32; RUN]; 4];
+    let [mut lows, mut highs] = [[0u64; RUN]; 2];
+    while next + AFTER + WIDTH <= input.len() {
+        let count = RUN.min((input.len() - AFTER - next) / WIDTH);
+        for value in 0..count {
+            let at = next + value * WIDTH;
+            // SAFETY: `count` leaves `AFTER` bytes from `at` on, `next` is at least `BEFORE`, and a slot holds `BEFORE`
+            // or an earlier `at` of this input. Each word below lies within those bytes around `at` or `from`.
+            let word = |start: usize| u64::from_le(unsafe { input.as_ptr().add(start).cast::<u64>().read_unaligned() });
+            let slot = &mut slots[(word(at).wrapping_mul(factor) >> (64 - SLOT_BITS)) as usize];
+            let from = std::mem::replace(slot, at as u32) as usize;
+            let differing = |start: usize| word(at - BEFORE + start) ^ word(from - BEFORE + start);
+            (offsets[value], lows[value], highs[value]) = ((at - from) as u32, differing(0), differing(8));
+        }
+        // Where each repeat begins and ends, and below what `covered` enough of it is left to pay.
+        for value in 0..RUN {
+            let (at, before, own) = ((next + value * WIDTH) as u32, lows[value] as u32, (lows[value] >> 32) as u32);
+            let bits = if own == 0 { 32 + highs[value].trailing_zeros() } else { own.trailing_zeros() };
+            (begins[value], ends[value]) = (at - before.leading_zeros() / 8, at + bits / 8);
+            let least = SHORTEST + u32::from(offsets[value] > NEARBY);
+            let pays = ends[value] >= begins[value] + least && offsets[value] >> WINDOW_BITS == 0;
+            limits[value] = if pays { ends[value] - least + 1 } else { 0 };
         }
         let (mut value, mut taken) = (0, 0);
         while value < count {
-            let (at, from) = (next + value * width, earlier[value % RUN] as usize);
-            let differing =
-                u128::from_le_bytes(bytes_at(input, at - BEFORE)) ^ u128::from_le_bytes(bytes_at(input, from - BEFORE));
-            let (offset, ahead) = (at - from, differing >> (8 * BEFORE));
-            let begin = covered.max(at - (differing as u32).leading_zeros() as usize / 8);
-            let mut end = at + (ahead | 1 << (8 * AFTER)).trailing_zeros() as usize / 8;
-            value += 1;
-            if ahead == 0 && offset < 1 << WINDOW_BITS {
-                end += common_start(&input[end..], &input[end - offset..]);
-                value = (end - next) / width;
+            let [offset, begin, mut end, limit] = [&offsets, &begins, &ends, &limits].map(|each| each[value % RUN]);
+            let (begin, mut pays) = (begin.max(covered), covered < limit);
+            if end as usize == next + value * WIDTH + AFTER && limit > 0 {
+                end += common_start(&input[end as usize..], &input[(end - offset) as usize..]) as u32;
+                pays = end >= begin + SHORTEST;
+                value = (end as usize - next) / WIDTH - 1;
             }
-            run[taken % RUN] = Sequence {
-                offset: offset as u32,
-                litLength: (begin - covered) as u32,
-                matchLength: end.wrapping_sub(begin) as u32,
-                rep: 0,
-            };
-            let least = SHORTEST + usize::from(offset > NEARBY) + (offset >> WINDOW_BITS) * BLOCK_BYTES;
-            (taken, covered) = select_unpredictable(end >= begin + least, (taken + 1, end), (taken, covered));
+            run[taken % RUN] =
+                Sequence { offset, litLength: begin - covered, matchLength: end.wrapping_sub(begin), rep: 0 };
+            (taken, covered) = select_unpredictable(pays, (taken + 1, end), (taken, covered));
+            value += 1;
         }
         found.sequences.extend_from_slice(&run[..taken]);
-        next += value * width;
+        next += value * WIDTH;
     }
-    found.sequences.push(Sequence { litLength: (input.len() - covered) as u32, ..NONE });
+    found.sequences.push(Sequence { litLength: input.len() as u32 - covered, ..NONE });
 }
 
 /// How many of its first bytes `later` shares with `earlier`, which is at least as long.

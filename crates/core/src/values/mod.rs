@@ -1,6 +1,7 @@
 //! Operations on Arrow values that every layer needs.
 
 mod cast;
+mod gather;
 mod json;
 mod names;
 pub mod nested;
@@ -8,6 +9,7 @@ pub mod nested;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
 use arrow::datatypes::DataType;
 pub use cast::{cast_exact, cast_lossy, first_changed};
+pub use gather::{gather_bytes, take};
 pub use json::{from_json, to_json, to_text};
 pub use names::{integer_type, parse_type, type_name, unit_name};
 

@@ -55,13 +55,20 @@ pub(super) struct Shorts([[u64; LANES]; 4]);
 impl Shorts {
     #[inline(always)]
     fn of<T: Copy + Default>(values: &[T], short: impl Fn(T) -> Short) -> Self {
-        // A loop of a fixed length leaves no lanes to plain code.
-        let padded = || std::array::from_fn(|lane| values.get(lane).copied().unwrap_or_default());
-        let (values, mut fields) = (values.first_chunk::<LANES>().copied().unwrap_or_else(padded), [[0; LANES]; 4]);
-        for (lane, value) in values.iter().enumerate() {
-            let Short { words, lengths } = short(*value);
-            [fields[0][lane], fields[1][lane], fields[2][lane], fields[3][lane]] =
-                [words[0], words[1], lengths[0], lengths[1]];
+        const VECTOR: usize = 8;
+        let mut fields = [[0; LANES]; 4];
+        for (first, some) in (0..LANES).step_by(VECTOR).zip(values.chunks(VECTOR)) {
+            // A loop of a fixed length leaves no lanes to plain code.
+            let mut vector = [T::default(); VECTOR];
+            match some.first_chunk() {
+                Some(all) => vector = *all,
+                None => vector[..some.len()].copy_from_slice(some),
+            }
+            for (lane, value) in vector.into_iter().enumerate() {
+                let (Short { words, lengths }, lane) = (short(value), first % LANES / VECTOR * VECTOR + lane);
+                [fields[0][lane], fields[1][lane], fields[2][lane], fields[3][lane]] =
+                    [words[0], words[1], lengths[0], lengths[1]];
+            }
         }
         Self(fields)
     }

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
-use arrow::compute::take;
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use tabgrid_core::values::{array_bytes, batch_bytes, compact, concat};
+use tabgrid_core::values::{array_bytes, batch_bytes, compact, concat, take};
 use tabgrid_core::{Column, Group, Result, Scan, batch_of};
 
 /// The positions of the named columns.
@@ -83,7 +82,13 @@ pub(super) fn concatenated(batches: Vec<RecordBatch>) -> Result<RecordBatch> {
     combine(batches, rows, Ok)
 }
 
+/// The rows of a batch at `positions`.
+pub(super) fn taken(batch: &RecordBatch, positions: &UInt32Array) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().map(|column| take(column, positions));
+    batch_of(batch.schema_ref(), columns.collect::<Result<_>>()?, positions.len())
+}
+
 /// The rows of one or more batches at `order`, sharing no text with them.
 pub(super) fn gathered(batches: Vec<RecordBatch>, order: &UInt32Array) -> Result<RecordBatch> {
-    combine(batches, order.len(), |column| compact(&take(&column, order, None)?))
+    combine(batches, order.len(), |column| compact(&take(&column, order)?))
 }

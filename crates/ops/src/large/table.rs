@@ -16,6 +16,7 @@ const OFFSET_BITS: u32 = (BLOCK_BYTES / ALIGN).ilog2();
 const MOST_BLOCKS: usize = 15_000;
 const HEADER: usize = 12;
 const RUN: usize = 64;
+const SPARSE_SLOTS: usize = 2048;
 
 pub(super) struct KeyTable {
     /// Zero where free. At most two thirds are taken.
@@ -59,8 +60,10 @@ impl KeyTable {
 
     /// Makes room for `count` keys in all, which spares the steps on the way there.
     pub fn reserve(&mut self, count: usize) {
-        if 3 * count > 2 * self.slots.len() {
-            self.grow((count + count.div_ceil(2)).next_power_of_two());
+        // While they fit the fastest cache, sparse slots save mispredicted probes.
+        let slots = (count + count.div_ceil(2)).max((8 * count).min(SPARSE_SLOTS));
+        if slots > self.slots.len() {
+            self.grow(slots.next_power_of_two());
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, GenericBinaryArray, GenericStringArray, OffsetSizeTrait};
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use tabgrid_core::values::gather_bytes;
 use tabgrid_core::{Bytes, Error, Result};
 
 use super::flat::Values;
@@ -115,33 +116,7 @@ impl<O: OffsetSizeTrait> Values for Texts<O> {
     unsafe fn push_keys(&mut self, keys: &[u32]) -> Result<()> {
         self.is_checked &= self.dictionary_is_utf8;
         let (Packed { offsets, bytes }, dense) = (&self.dictionary, &mut self.dense);
-        // SAFETY: the caller has held every key against the dictionary's length, and there is one more offset.
-        let span = |key: &u32| unsafe {
-            let start = offsets.get_unchecked(*key as usize).as_usize();
-            (start, offsets.get_unchecked(*key as usize + 1).as_usize() - start)
-        };
-        let (mut at, mut end) = (dense.bytes.len(), dense.bytes.len());
-        dense.offsets.extend(keys.iter().map(|key| {
-            end += span(key).1;
-            O::usize_as(end)
-        }));
-        check_length::<O>(end)?;
-        dense.bytes.reserve(end - at + BLOCK);
-        for (start, length) in keys.iter().map(span) {
-            // SAFETY: the dictionary's padding and the room just reserved each reach a block past the last value.
-            unsafe {
-                let (from, to) = (bytes.as_ptr().add(start), dense.bytes.as_mut_ptr().add(at));
-                if length <= BLOCK {
-                    from.copy_to_nonoverlapping(to, BLOCK)
-                } else {
-                    from.copy_to_nonoverlapping(to, length)
-                }
-            }
-            at += length;
-        }
-        // SAFETY: the loop has written every byte up to `end`.
-        unsafe { dense.bytes.set_len(end) };
-        Ok(())
+        gather_bytes((offsets, bytes), keys, (&mut dense.offsets, &mut dense.bytes))
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {

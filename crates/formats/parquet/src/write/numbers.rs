@@ -80,7 +80,7 @@ impl NumberPages {
         // Differences cost a narrow integer hardly more than a key, so its labels must pay within one page.
         let is_narrow = range.is_some_and(|(least, most)| most.abs_diff(least) < 1 << 20);
         let most = if is_last || is_narrow { values.len() } else { MOST_PAYING };
-        for run in values.chunks(STEP) {
+        for run in values.chunks((values.len() / 4).clamp(STEP / 8, STEP)) {
             dictionary.keys_of(run, keys);
             let (new, done) = (dictionary.values.len() - before, keys.len());
             let pays =

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::UInt32Array;
-use arrow::compute::take_record_batch;
 use tabgrid_core::values::batch_bytes;
 use tabgrid_core::{Context, Part, Parts, Result};
 use tabgrid_engine::{Shelf, Ticket, chain_small, drive_parts};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::large::columns::{concatenated, last, rows_in};
+use crate::large::columns::{concatenated, last, rows_in, taken};
 use crate::large::keys::Keys;
 
 /// Rows on a shelf, in their original order.
@@ -63,7 +62,7 @@ pub(in crate::large) fn deal(parts: Parts, count: usize, round: u64, context: &C
         }
         let filled = members.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
         let pieces = filled.map(|(pile, rows)| {
-            let piece = take_record_batch(&batch, &UInt32Array::from(rows))?;
+            let piece = taken(&batch, &UInt32Array::from(rows))?;
             Ok((pile, piece.num_rows() as u64, batch_bytes(&piece), shelf.put(piece)?))
         });
         pieces.collect::<Result<Vec<_>>>()
