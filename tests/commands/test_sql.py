@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -85,3 +86,29 @@ def test_picking_from_text_keeps_values_as_typed(tabgrid):
     Path("t.csv").write_text("a,b\n1,3.10\n2,1e3\n3,0.50\n4,0.0\n")
     assert tabgrid("""sql "SELECT b, a FROM 't.csv' WHERE b < 5 LIMIT 2" """) == "b,a\n3.10,1\n0.50,3\n"
     assert tabgrid("""sql "SELECT a FROM 't.csv' WHERE b = (SELECT max(b) FROM 't.csv')" """) == "a\n2\n"
+
+
+@pytest.mark.parametrize("keys", ["site, year", "flag, drift", "wide, site", "year, id", "id", "day"])
+def test_groups_are_those_of_duckdb(tabgrid, keys):
+    rng, rows = np.random.default_rng(5), 400_000
+
+    def gappy(values):
+        return pa.array(values, mask=rng.random(rows) < 0.05)
+
+    columns = {
+        # Each row group has its labels in another order, and later ones have new labels.
+        "site": gappy(np.char.add("s", (rng.integers(9, size=rows) + np.arange(rows) // 150_000).astype(str))),
+        "year": gappy(rng.integers(-3, 20, rows).astype("i2")),
+        "flag": gappy(rng.random(rows) < 0.3),
+        "drift": np.arange(rows) // 3,
+        "wide": rng.choice([-(2**63), 0, 2**63 - 1], rows),
+        "id": rng.permutation(rows),
+        "day": gappy(rng.integers(90, size=rows).astype("M8[D]")),
+        "x": gappy(rng.integers(1000, size=rows) / 4),
+    }
+    pq.write_table(pa.table(columns), "t.parquet", row_group_size=70_000)
+    query = f"SELECT {keys}, count(*) n, count(x) k, sum(x) s, avg(x) a, max(day) d FROM 't.parquet' GROUP BY {keys}"
+    tabgrid(f'sql "{query}" --out out.parquet --threads 2')
+    order = [(key, "ascending") for key in keys.split(", ")]
+    found = pq.read_table("out.parquet").sort_by(order)
+    assert found == duckdb.sql(query).to_arrow_table().cast(found.schema).sort_by(order)

@@ -6,8 +6,10 @@
 mod errors;
 mod expression;
 mod functions;
+mod grouping;
 mod kernels;
 mod meanings;
+mod numbering;
 mod pruning;
 mod query;
 mod selection;

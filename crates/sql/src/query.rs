@@ -168,7 +168,8 @@ impl Source for Answer {
                 .thread_stack_size(16 << 20)
                 .build()?;
             runtime.block_on(async {
-                let physical = state.query_planner().create_physical_plan(&plan, &state).await.map_err(ours)?;
+                let physical = state.query_planner().create_physical_plan(&plan, &state).await;
+                let physical = physical.and_then(crate::grouping::by_numbers).map_err(ours)?;
                 let mut batches =
                     datafusion::physical_plan::execute_stream(physical, state.task_ctx()).map_err(ours)?;
                 while let Some(batch) =
