@@ -128,18 +128,20 @@ def compare(binary: str, name: str, job: Job) -> None:
     print(f"| {name} | {ours:.3f} s | {best} {theirs[best]:.3f} s | {theirs[best] / ours:.1f}x |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def run(description: str, make_inputs: Callable[[int], None], jobs: dict[str, Job]) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("binary", type=lambda path: str(Path(path).resolve()))
-    parser.add_argument("--rows", type=int, default=4_000_000)
+    parser.add_argument("--rows", type=int, default=4_000_000, help="sets the size of every input")
+    parser.add_argument("--only", default="", help="run the jobs whose name has this text")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         make_inputs(arguments.rows)
         print("| job | tabgrid | best peer | ratio |\n| --- | --- | --- | --- |")
-        for name, job in JOBS.items():
-            compare(arguments.binary, name, job)
+        for name, job in jobs.items():
+            if arguments.only in name:
+                compare(arguments.binary, name, job)
 
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, make_inputs, JOBS)
