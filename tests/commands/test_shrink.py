@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import fastparquet
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +25,25 @@ def test_pandas_loads_the_small_types_with_the_same_values(tabgrid, frame, memor
     assert [str(it) for it in found.dtypes[:5]] == ["uint8", "int16", "float32", "float64", "category"]
     assert found["id"].dtype == frame["id"].dtype
     pd.testing.assert_frame_equal(found.astype(frame.dtypes), frame, check_exact=True)
+
+
+@pytest.mark.parametrize("memory", ["120MB", "2GB"])
+def test_very_many_texts_keep_their_rows_as_categories_or_as_text(tabgrid, memory):
+    rng, rows = np.random.default_rng(3), np.arange(700_000)
+    columns = {
+        "many": rng.integers(80_000, size=len(rows)),
+        "too many late": np.where(rows < 400_000, rows % 7, rows),
+        "short": rng.integers(10, size=len(rows)),
+    }
+    frame = pd.DataFrame(columns).astype(str).mask(rng.random((len(rows), 3)) < 0.1)
+    frame["many"] = "a label of some length " + frame["many"]
+    frame.to_parquet("in.parquet", row_group_size=100_000)
+    tabgrid(f"shrink in.parquet out.parquet --memory {memory}")
+    found = pd.read_parquet("out.parquet")
+    assert [it == "category" for it in found.dtypes] == [memory == "2GB", False, True]
+    pd.testing.assert_frame_equal(found.astype(frame.dtypes), frame)
+    labels = fastparquet.ParquetFile("out.parquet").to_pandas(["many"])["many"]
+    assert labels.dropna().tolist() == frame["many"].dropna().tolist()
 
 
 @pytest.mark.usefixtures("frame")

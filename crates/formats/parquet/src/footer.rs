@@ -68,6 +68,8 @@ pub struct Footer {
     /// All but the key-value pairs.
     fields: Struct,
     pairs: Vec<(String, Option<String>)>,
+    /// The row groups that follow those in `fields`.
+    added: Vec<Structs>,
 }
 
 impl Footer {
@@ -77,7 +79,7 @@ impl Footer {
         let mut order = Struct::default();
         order.set_struct(TYPE_ORDER, &Struct::default());
         fields.set_structs(COLUMN_ORDERS, &[std::iter::repeat_n(order, schema.num_columns()).collect()]);
-        Ok(Self { fields, pairs: Vec::new() })
+        Ok(Self { fields, pairs: Vec::new(), added: Vec::new() })
     }
 
     pub fn read(file: &dyn Blob) -> Result<(Self, Stored)> {
@@ -107,7 +109,7 @@ impl Footer {
         let pair = |pair: Struct| (text(&pair, KEY).unwrap_or_default(), text(&pair, VALUE));
         let pairs = fields.structs(PAIRS)?.iter().map(|each| each.map(pair)).collect::<Result<_>>()?;
         fields.remove(PAIRS);
-        Ok((Self { fields, pairs }, Stored { start, bytes: bytes.slice(..length) }))
+        Ok((Self { fields, pairs, added: Vec::new() }, Stored { start, bytes: bytes.slice(..length) }))
     }
 
     /// The schema and the row groups.
@@ -159,9 +161,10 @@ impl Footer {
             Ok(ordinal) if numbered => group.into_builder().set_ordinal(ordinal.into()).build().map_err(fault),
             _ => Ok(group),
         };
-        let groups = groups.into_iter().zip(old.count()..).map(number).collect::<Result<_>>()?;
-        let new = encoded_by_library(schema, groups)?.structs(ROW_GROUPS)?;
-        self.fields.set_structs(ROW_GROUPS, &[old, new]).set_i64(ROWS, rows as i64);
+        let first = old.count() + self.added.iter().map(Structs::count).sum::<u64>();
+        let groups = groups.into_iter().zip(first..).map(number).collect::<Result<_>>()?;
+        self.added.push(encoded_by_library(schema, groups)?.structs(ROW_GROUPS)?.detached());
+        self.fields.set_i64(ROWS, rows as i64);
         Ok(())
     }
 
@@ -204,6 +207,10 @@ impl Footer {
             }
             pair
         };
+        if !self.added.is_empty() {
+            self.added.insert(0, self.fields.structs(ROW_GROUPS)?);
+            self.fields.set_structs(ROW_GROUPS, &std::mem::take(&mut self.added));
+        }
         if !self.pairs.is_empty() {
             self.fields.set_structs(PAIRS, &[self.pairs.iter().map(encode).collect::<Structs>()]);
         }

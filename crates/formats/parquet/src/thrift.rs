@@ -140,6 +140,11 @@ impl Structs {
         self.count
     }
 
+    /// The list, without the rest of the buffer that it was parsed from.
+    pub fn detached(&self) -> Self {
+        Self { count: self.count, items: Bytes::copy_from_slice(&self.items) }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Result<Struct>> {
         let mut rest = self.items.clone();
         (0..self.count).map(move |_| {

@@ -210,10 +210,12 @@ impl ChunkReader for Chunk {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        self.0
-            .from(start, length)
-            .map(|bytes| bytes.slice(..length))
-            .map_err(|error| ParquetError::External(Box::new(error)))
+        let bytes = self.0.from(start, length).map_err(|error| ParquetError::External(Box::new(error)))?;
+        if start + length as u64 == self.0.end {
+            // Once its last page is decompressed, a chunk needs none of its stored bytes.
+            *self.0.held.lock() = (self.0.end, Bytes::new());
+        }
+        Ok(bytes.slice(..length))
     }
 }
 

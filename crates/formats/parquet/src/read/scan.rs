@@ -24,6 +24,8 @@ use super::{File, pages};
 /// The least that is worth decoding on several threads, and the most that is decoded so.
 const SHARED_BYTES: u64 = 2 << 20;
 const WHOLE_BYTES: u64 = 64 << 20;
+/// What writers usually put in a page. A cursor holds one of each column.
+const PAGE_BYTES: u64 = 1 << 20;
 const BATCH_BYTES: u64 = 1 << 20;
 const BATCH_ROWS: (u64, u64) = (256, 16_384);
 
@@ -72,11 +74,14 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
         && request.context.threads > 1
         && rows.div_ceil(part_rows) <= 2 * request.context.threads as u64
         && (SHARED_BYTES..=request.context.part_bytes_for(request.picks.distinct.len(), WHOLE_BYTES)).contains(&bytes);
+    let page_bytes = |leaf: usize| (metadata.column(leaf).uncompressed_size() as u64).min(PAGE_BYTES);
+    let cursor_bytes = request.leaves().map(page_bytes).sum::<u64>() * request.context.threads as u64;
     let shared = Arc::new(GroupScan {
         request: request.clone(),
         group,
         batch_rows: batch_rows as usize,
         may_share,
+        has_one_cursor: request.file.blob.is_remote() || cursor_bytes > request.context.memory / 2,
         in_hand: IN_HAND.clone(),
         whole: OnceLock::new(),
         idle: Mutex::default(),
@@ -126,6 +131,8 @@ struct GroupScan {
     batch_rows: usize,
     /// It is the last, in few parts, and of a size to decode at once on all threads.
     may_share: bool,
+    /// Its parts take turns, since a further cursor would fetch the same bytes again, or pass the budget.
+    has_one_cursor: bool,
     in_hand: Arc<()>,
     /// Its rows, if they were decoded so.
     whole: OnceLock<Option<Result<RecordBatch>>>,
@@ -165,8 +172,7 @@ impl GroupScan {
         let mut idle = self.idle.lock();
         let nearest = (0..idle.len()).filter(|at| idle[*at].row <= rows.start).max_by_key(|at| idle[*at].row);
         let handed_on = nearest.map(|at| idle.swap_remove(at));
-        if self.request.file.blob.is_remote() && rows.len() < self.rows() {
-            // Parts take turns with one cursor, since each further one would fetch the same bytes again.
+        if self.has_one_cursor && rows.len() < self.rows() {
             let mut cursor = self.cursor_at(rows.start, handed_on)?;
             let batches =
                 rows.step_by(self.batch_rows).map(|_| self.next_batch(&mut cursor)).collect::<Result<Vec<_>>>()?;

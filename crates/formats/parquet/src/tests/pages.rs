@@ -5,7 +5,7 @@ use arrow::array::{
 };
 use arrow::compute::{cast, concat_batches, nullif};
 use arrow::datatypes::{DataType, Int32Type, TimeUnit};
-use parquet::basic::Encoding;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use tabgrid_core::{Blob, Bytes, Codec, Column, Content, Input, ReadOptions, Result, Scan};
 
@@ -62,6 +62,10 @@ fn varied(rows: usize, seed: u64) -> RecordBatch {
     table(columns.into_iter().enumerate().map(with_nulls).collect())
 }
 
+fn zstd() -> Compression {
+    Compression::ZSTD(Default::default())
+}
+
 #[test]
 fn both_readers_read_what_is_written() {
     let codecs = [None, Some(Codec::Zstd(None)), Some(Codec::Snappy), Some(Codec::Lz4), Some(Codec::Gzip(Some(1)))];
@@ -79,13 +83,16 @@ fn both_readers_read_what_is_written() {
 fn the_librarys_pages_are_read() {
     let small = || WriterProperties::builder().set_write_batch_size(100).set_data_page_row_count_limit(700);
     let choices = [
-        small().set_dictionary_page_size_limit(2000).build(),
-        small().set_writer_version(WriterVersion::PARQUET_2_0).build(),
-        small().set_writer_version(WriterVersion::PARQUET_2_0).set_dictionary_enabled(false).build(),
+        small().set_dictionary_page_size_limit(2000),
+        small().set_writer_version(WriterVersion::PARQUET_2_0),
+        small().set_writer_version(WriterVersion::PARQUET_2_0).set_dictionary_enabled(false),
     ];
     for (seed, properties) in choices.iter().cycle().take(6).enumerate() {
-        let rows = varied(5000, seed as u64);
-        assert_same(&read(&written_by_library(&rows, properties.clone())).unwrap(), &rows);
+        let (rows, codec) = (varied(5000, seed as u64), if seed < 3 { Compression::UNCOMPRESSED } else { zstd() });
+        assert_same(
+            &read(&written_by_library(&rows, properties.clone().set_compression(codec).build())).unwrap(),
+            &rows,
+        );
     }
 }
 
@@ -101,8 +108,8 @@ fn each_column_gets_the_encoding_that_suits_it() {
 #[test]
 fn the_parts_of_a_large_row_group_decode_in_any_order() {
     let rows = varied(6000, 1);
-    let properties = WriterProperties::builder().set_write_batch_size(100).set_data_page_row_count_limit(300).build();
-    let source = open(&written_by_library(&rows, properties)).unwrap();
+    let properties = WriterProperties::builder().set_write_batch_size(100).set_data_page_row_count_limit(300);
+    let source = open(&written_by_library(&rows, properties.set_compression(zstd()).build())).unwrap();
     let scan = Scan { part_bytes: 100_000, ..Scan::all(&context(), source.tree()) };
     let mut parts: Vec<_> = source.scan("", &scan).unwrap().map(|part| part.unwrap()).enumerate().collect();
     assert!(parts.len() > 8 && parts.iter().all(|(_, part)| part.bytes <= scan.part_bytes && part.stored.is_none()));
@@ -111,6 +118,18 @@ fn the_parts_of_a_large_row_group_decode_in_any_order() {
     decoded.sort_by_key(|(position, _)| *position);
     let whole = concat_batches(&scan.schema(source.tree()), decoded.iter().flat_map(|(_, batches)| batches)).unwrap();
     assert_same(whole.columns(), &rows);
+}
+
+#[test]
+fn row_groups_are_numbered_in_order_however_many_are_described_at_once() {
+    let column = |n: i64| Arc::new(arrow::array::Int64Array::from(vec![n])) as ArrayRef;
+    let names: Vec<String> = (0..1500).map(|at| format!("c{at}")).collect();
+    let groups: Vec<_> = (0..7).map(|n| table(names.iter().map(|name| (name.as_str(), column(n))).collect())).collect();
+    let file = written(&groups, None);
+    let metadata = Footer::read(&file).unwrap().0.metadata().unwrap();
+    assert!(metadata.row_groups().iter().map(|group| group.ordinal()).eq((0..7).map(Some)));
+    assert_eq!(metadata.file_metadata().num_rows(), 7);
+    assert_same(&read(&file).unwrap(), &concat_batches(&groups[0].schema(), &groups).unwrap());
 }
 
 #[test]

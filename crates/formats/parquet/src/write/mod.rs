@@ -30,12 +30,21 @@ use crate::schema::{Columns, parquet_schema};
 use plan::Plan;
 use row_group::Encoded;
 
+/// A column chunk's description takes five times the room until it is encoded, so only this many wait.
+const WAITING_CHUNKS: usize = 4096;
+
 pub struct Writer {
     plan: Plan,
-    footer: Footer,
-    rows_before: u64,
     destination: Box<dyn Destination>,
-    groups: Mutex<Vec<RowGroupMetaData>>,
+    written: Mutex<Written>,
+}
+
+struct Written {
+    footer: Footer,
+    /// Not yet in the footer.
+    groups: Vec<RowGroupMetaData>,
+    rows: u64,
+    has_new_rows: bool,
 }
 
 pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<Box<dyn Sink>> {
@@ -62,7 +71,8 @@ pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<B
 
 impl Writer {
     pub fn new(plan: Plan, footer: Footer, rows_before: u64, destination: Box<dyn Destination>) -> Self {
-        Self { plan, footer, rows_before, destination, groups: Mutex::default() }
+        let written = Mutex::new(Written { footer, groups: Vec::new(), rows: rows_before, has_new_rows: false });
+        Self { plan, destination, written }
     }
 
     fn commit(&self, encoded: Encoded) -> Commit<'_> {
@@ -80,7 +90,12 @@ impl Writer {
                 .set_file_offset(start as i64)
                 .set_total_byte_size(chunks.iter().map(|chunk| chunk.uncompressed_size()).sum())
                 .set_column_metadata(chunks);
-            self.groups.lock().push(group.build().map_err(fault)?);
+            let Written { footer, groups, rows, has_new_rows } = &mut *self.written.lock();
+            groups.push(group.build().map_err(fault)?);
+            (*rows, *has_new_rows) = (*rows + encoded.rows, true);
+            if groups.len() * self.plan.columns.parquet.num_columns() >= WAITING_CHUNKS {
+                footer.add_row_groups(&self.plan.columns.parquet, std::mem::take(groups), *rows)?;
+            }
             Ok(())
         })
     }
@@ -97,10 +112,9 @@ impl Sink for Writer {
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
-        let Self { plan, mut footer, rows_before, destination, groups } = *self;
-        let groups = groups.into_inner();
-        if !groups.is_empty() {
-            let rows = rows_before + groups.iter().map(|group| group.num_rows() as u64).sum::<u64>();
+        let Self { plan, destination, written } = *self;
+        let Written { mut footer, groups, rows, has_new_rows } = written.into_inner();
+        if has_new_rows {
             footer.add_row_groups(&plan.columns.parquet, groups, rows)?;
             plan.describe(&mut footer, rows);
         }
