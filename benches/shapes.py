@@ -19,6 +19,7 @@ import zarr
 from peers import Job, run
 
 Writer = Callable[[str], object]
+Change = Callable[[pl.LazyFrame], pl.LazyFrame]
 GZIP = {"compression": "gzip", "compression_opts": 4, "shuffle": True}
 
 
@@ -60,7 +61,7 @@ def make_grids(rows: int, rng: np.random.Generator) -> None:
             variable[:] = values[: rows // 4000, at % 4000]
 
 
-def frame_peers(source: str, suffix: str, change: Callable[[pl.LazyFrame], pl.LazyFrame]) -> dict[str, Writer]:
+def frame_peers(source: str, suffix: str, change: Change) -> dict[str, Writer]:
     def with_polars(out: str) -> None:
         frame = change(pl.scan_csv(source, infer_schema_length=1000) if "csv" in source else pl.scan_parquet(source))
         frame.sink_csv(out) if suffix == "csv" else frame.sink_parquet(out, compression_level=3)
@@ -69,7 +70,7 @@ def frame_peers(source: str, suffix: str, change: Callable[[pl.LazyFrame], pl.La
 
 
 def table_jobs(shape: str, name: str) -> dict[str, Job]:
-    def job(command: str, source: str, suffix: str, change=lambda frame: frame) -> Job:
+    def job(command: str, source: str, suffix: str, change: Change = lambda frame: frame) -> Job:
         return Job(command.format(source, "{}"), suffix, frame_peers(source, suffix, change))
 
     csv, parquet = f"{name}.csv", f"{name}.parquet"

@@ -1,6 +1,6 @@
 //! Filters one after another. Invariant: decoding succeeds only if it gives exactly the chunk's bytes.
 
-use tabgrid_core::{Codec, Error, Result};
+use tabgrid_core::{Codec, Result};
 
 use crate::{Filter, Scratch, codec};
 
@@ -12,16 +12,6 @@ impl Chain {
     /// The chain of these HDF5 filter ids and client data; `None` if any of them is not ours.
     pub fn from_hdf5<'a>(filters: impl IntoIterator<Item = (u32, &'a [u32])>, width: usize) -> Option<Self> {
         filters.into_iter().map(|(id, data)| Filter::from_hdf5(id, data, width)).collect::<Option<_>>().map(Self)
-    }
-
-    /// The chain that writes a layout's codecs, as [`Filter::from_codec`] reads them.
-    pub fn from_codecs(codecs: &[Codec], width: usize) -> Result<Self> {
-        let filter = |codec| {
-            Filter::from_codec(codec, width).ok_or_else(|| {
-                Error::refused(format!("chunks cannot be written with {codec}")).help("choose another `--compression`")
-            })
-        };
-        codecs.iter().map(filter).collect::<Result<_>>().map(Self)
     }
 
     pub fn codecs(&self, width: usize) -> Vec<Codec> {

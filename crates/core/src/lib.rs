@@ -29,12 +29,12 @@ pub use contract::source::{
     AS_TYPED, Batches, Column, Part, Parts, RECORD, Scan, Source, Statistics, UNREAD, batch_of,
 };
 pub use error::{Error, ErrorKind, Result, ResultExt, nearest_name};
-pub use model::attribute::{Attribute, Attributes};
+pub use model::attribute::{Attribute, Attributes, describes_types};
 pub use model::columns::COLUMNS_KEY;
 pub use model::group::{Group, Link, LinkTarget, RowGroup, join_path, outwards, split_path};
-pub use model::layout::{Codec, Layout};
+pub use model::layout::{Codec, DEFAULT_FILL, Layout, UNCLEAR_PACKING};
 pub use model::table::unique_names;
 pub use model::variable::{Dimension, Variable};
 pub use predicate::{Comparison, Predicate};
-pub use region::{Region, assemble, copy_overlap};
+pub use region::{Region, assemble, copy_overlap, leading_block};
 pub use stored::{ByteOrder, Member, Padding, StoredType, bytes_to_text, text_to_bytes};

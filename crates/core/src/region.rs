@@ -187,6 +187,16 @@ pub fn assemble(region: &Region, pieces: &[(Region, ArrayRef)]) -> Result<ArrayR
     Ok(interleave(&arrays, &origins)?)
 }
 
+/// The largest block of at most `cells` cells, and at least one, that takes all it can of the last axes of `shape`.
+pub fn leading_block(shape: &[u64], mut cells: u64) -> Vec<u64> {
+    let mut block = shape.to_vec();
+    for size in block.iter_mut().rev() {
+        *size = cells.clamp(1, (*size).max(1));
+        cells /= *size;
+    }
+    block
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;

@@ -23,8 +23,6 @@ use crate::running::raised;
 
 type Object<'py> = Bound<'py, PyAny>;
 
-const NATIVE: ByteOrder = if cfg!(target_endian = "little") { ByteOrder::Little } else { ByteOrder::Big };
-
 fn failed(error: impl Into<tabgrid::Error>) -> PyErr {
     raised(error.into())
 }
@@ -48,7 +46,7 @@ fn make_native(stored: &mut StoredType) {
         | StoredType::Float { order, .. }
         | StoredType::Complex { order, .. }
         | StoredType::Time { order, .. }
-        | StoredType::Utf32 { order, .. } => *order = NATIVE,
+        | StoredType::Utf32 { order, .. } => *order = ByteOrder::NATIVE,
         StoredType::FixedText { padding, .. } => *padding = Padding::Zeros,
         StoredType::Enum { base: inner, .. } | StoredType::Array { element: inner, .. } => make_native(inner),
         StoredType::Compound { members, .. } => members.iter_mut().for_each(|it| make_native(&mut it.stored)),

@@ -96,3 +96,8 @@ impl PartialEq for Attribute {
         }
     }
 }
+
+/// Whether the attribute only records the types of a table for pandas, Arrow or Parquet.
+pub fn describes_types(name: &str) -> bool {
+    name == "pandas" || name.starts_with("ARROW:") || name.starts_with("PARQUET:")
+}

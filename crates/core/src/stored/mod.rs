@@ -19,6 +19,10 @@ pub enum ByteOrder {
     Big,
 }
 
+impl ByteOrder {
+    pub const NATIVE: Self = if cfg!(target_endian = "little") { Self::Little } else { Self::Big };
+}
+
 /// What follows text that is shorter than its field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Padding {

@@ -3,15 +3,13 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use tabgrid_core::values::{cast_exact, cast_lossy, integer_type, reinterpret, to_text};
-use tabgrid_core::{Attribute, Error, Result, Variable};
+use tabgrid_core::{Attribute, DEFAULT_FILL, Error, Result, Variable};
 
 use super::markers::{nulls_for, occurs, replace_nulls};
 use super::packing::Packing;
 use super::{Calendars, Clock};
 use crate::Step;
 
-/// In a layout's details: its fill value means "missing", although no attribute says so.
-pub const DEFAULT_FILL: &str = "netcdf:default_fill";
 const FILLS: [&str; 2] = ["_FillValue", "missing_value"];
 
 /// How stored values stand for real ones.

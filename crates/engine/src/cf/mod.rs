@@ -13,8 +13,9 @@ use arrow::array::{ArrayRef, AsArray, StringBuilder};
 use arrow::datatypes::DataType;
 pub use calendar::Calendar;
 pub use clock::Clock;
-pub use encoding::{DEFAULT_FILL, Encoding, retype_fills};
+pub use encoding::{Encoding, retype_fills};
 pub(crate) use markers::{nulls_for, occurs, replace_nulls};
+pub use tabgrid_core::DEFAULT_FILL;
 use tabgrid_core::{Group, Result, Source, StoredType, Variable, bytes_to_text, join_path, text_to_bytes};
 
 use crate::{Step, View};

@@ -5,10 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int16Type};
 use tabgrid_core::values::{cast_exact, cast_lossy, to_text, type_name};
-use tabgrid_core::{Attribute, Error, Result, Variable};
-
-/// In a layout's details: its packing may not be CF's. The value tells the user how to say which it is.
-const UNCLEAR_PACKING: &str = "cf:unclear_packing";
+use tabgrid_core::{Attribute, Error, Result, UNCLEAR_PACKING, Variable};
 
 #[derive(Clone, Debug)]
 pub(super) struct Packing {

@@ -5,8 +5,8 @@ use serde_json::Value;
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{Attribute, AttributeEdit, AttributeSupport, Attributes, Capabilities, Kind, Result};
 
+use super::Fit;
 use super::record::{self, Record};
-use super::{Fit, pandas};
 
 /// The attribute in the nearest form that a format with these capabilities holds.
 pub fn fit_attribute(attribute: &Attribute, holds: &Capabilities) -> Attribute {
@@ -76,9 +76,7 @@ impl Fit<'_> {
     /// Fits the attributes of the object at `path`, and adds its record to them.
     pub(super) fn attributes(&mut self, path: &str, attributes: &mut Attributes, mut record: Record) {
         if !self.has_attributes() {
-            let of_types =
-                |name: &String| name == pandas::KEY || name.starts_with("ARROW:") || name.starts_with("PARQUET:");
-            let names = attributes.drain(..).map(|(name, _)| name).filter(|name| !of_types(name));
+            let names = attributes.drain(..).map(|(name, _)| name).filter(|name| !tabgrid_core::describes_types(name));
             self.dropped_attributes
                 .extend(names.map(|name| if path.is_empty() { name } else { format!("{path}:{name}") }));
             return;

@@ -1,6 +1,7 @@
 //! Writing a dataset: choose the format, fit, lay out, stage, feed the sink, commit.
 
 mod layout;
+mod overwrite;
 pub(crate) mod regions;
 pub(crate) mod rows;
 
@@ -11,10 +12,10 @@ use tabgrid_core::{
     Capabilities, Codec, Column, Context, Error, Feed, Options, Output, Registration, Result, ResultExt, Sink, Source,
     Structure, WriteOptions, pipeline::guard,
 };
-use tabgrid_storage::{Packing, Staging, TempDir, display_name};
+use tabgrid_storage::{Packing, TempDir, display_name};
 
 use crate::open::named_format;
-use crate::{Dataset, Fitted, OpenFile, format_of_name};
+use crate::{Dataset, Fitted, format_of_name};
 
 /// In a layout's details: every value of the variable is its fill, so a format with chunks need write none.
 pub const UNWRITTEN: &str = "tabgrid:unwritten";
@@ -138,32 +139,9 @@ impl Target {
         write().in_file(&name)
     }
 
-    /// Begins a new output at the path. `--overwrite` replaces a folder only if it is a store or holds shards,
-    /// and holds none of the dataset's files.
-    pub fn stage(&self, dataset: &Dataset, context: &Context) -> Result<Staging> {
-        if let Some(folder) = Path::new(&self.path).canonicalize().ok().filter(|path| self.overwrite && path.is_dir()) {
-            let inside = |file: &String| {
-                Path::new(file).canonicalize().is_ok_and(|file| file != folder && file.starts_with(&folder))
-            };
-            if dataset.files.iter().any(inside) {
-                return Err(
-                    Error::refused("this folder holds an input, so it is not replaced").help("write to another path")
-                );
-            }
-            if OpenFile::format_of(&tabgrid_storage::open(&self.path, context)?)?.is_none()
-                && !holds_only_shards(&folder)?
-            {
-                return Err(Error::refused("this folder holds more than a store or shards, so it is not replaced")
-                    .help("remove it yourself, or write to another path"));
-            }
-        }
-        Staging::begin(&self.path, self.overwrite, context)
-    }
-
     /// What the sink is told. Text that stays the same text keeps its dialect, unless the user gives options.
     pub fn write_options(&self, dataset: &Dataset, format: &Registration, context: &Context) -> WriteOptions {
-        let same_text = dataset.format.is_some_and(|input| input.name == format.name)
-            && format.writer.is_some_and(|(_, it)| it.as_typed.is_some());
+        let same_text = is_of(dataset, format) && format.writer.is_some_and(|(_, it)| it.as_typed.is_some());
         let options = if same_text && self.options.is_empty() { &dataset.flavour } else { &self.options };
         WriteOptions {
             context: context.clone(),
@@ -191,10 +169,9 @@ impl Target {
         }
         let fitted = Fitted::new(&dataset.source, format.name, &holds, self.lossy, context).in_file(&dataset.name)?;
         let mut tree = fitted.source.tree().clone();
-        self.lay_out(&mut tree, format, &holds, dataset.format.is_some_and(|input| input.name == format.name))?;
+        self.lay_out(&mut tree, format, &holds, is_of(dataset, format))?;
         let sink = guard(|| create(output, &tree, &options))?;
-        let same_dialect =
-            dataset.format.is_some_and(|input| input.name == format.name) && options.options == dataset.flavour;
+        let same_dialect = is_of(dataset, format) && options.options == dataset.flavour;
         let rows = self.feed(fitted.source.as_ref(), sink.as_ref(), &holds, same_dialect, context)?;
         guard(|| sink.finish())?;
         fitted.notes.iter().for_each(|note| context.note(note));
@@ -254,28 +231,14 @@ impl Target {
     }
 }
 
+fn is_of(dataset: &Dataset, format: &Registration) -> bool {
+    dataset.format.is_some_and(|input| input.name == format.name)
+}
+
 /// The bytes of a file, or of all files below a folder.
 pub fn size_on_disk(path: &Path) -> Result<u64> {
     if !path.is_dir() {
         return Ok(path.metadata()?.len());
     }
     path.read_dir()?.map(|entry| size_on_disk(&entry?.path())).sum()
-}
-
-/// Whether everything in the folder is a `key=value` folder, a part such as `part-0001.parquet`, or a marker.
-fn holds_only_shards(folder: &Path) -> Result<bool> {
-    for entry in folder.read_dir()? {
-        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
-        let number = name.strip_prefix("part").map(|rest| rest.trim_start_matches(['-', '_', '.']));
-        let is_part = number.is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()))
-            && format_of_name(&name).is_ok_and(|it| it.is_some());
-        let is_marker =
-            ["_SUCCESS", "_metadata", "_common_metadata"].contains(&name.as_str()) || name.ends_with(".crc");
-        let in_hive = folder.file_name().is_some_and(|name| name.to_string_lossy().contains('='))
-            && format_of_name(&name).is_ok_and(|it| it.is_some());
-        if !(is_part || is_marker || in_hive || (path.is_dir() && name.contains('=') && holds_only_shards(&path)?)) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

@@ -4,10 +4,8 @@
 use std::sync::Arc;
 
 use arrow::array::Float64Array;
-use tabgrid_core::{Attribute, Error, ReadOptions, Result, Variable};
+use tabgrid_core::{Attribute, Error, ReadOptions, Result, UNCLEAR_PACKING, Variable};
 
-/// In a layout's details: decoding is refused, with this help.
-const UNCLEAR_PACKING: &str = "cf:unclear_packing";
 const HELP: &str = "see the product's guide, then pass `--in-opt packing=hdf4` for scale * (raw - offset), or `--in-opt packing=cf` for scale * raw + offset";
 
 /// Restates offsets in CF's terms, or marks them as unclear, as the option `packing` says.

@@ -18,7 +18,7 @@ pub use library::space::{Extent, UNLIMITED};
 pub use library::{c_text, lock};
 pub use read::{Catalog, Hdf5Source, Scales, Strings, has_signature, root_has_attribute};
 use tabgrid_core::{AttributeSupport, Capabilities, Kind, OptionDoc, Registration, Structure, Types, inventory};
-pub use values::{Cells, Form, NATIVE, References};
+pub use values::{Cells, Form, References};
 pub use write::{Attachment, Writer, chunks_for, filters_for};
 
 pub const EXTENSIONS: &[&str] = &["h5", "hdf5", "he5"];

@@ -75,7 +75,7 @@ pub(crate) fn settle_fill(variable: &mut Variable) -> Result<()> {
         (None, Some(atomic)) if !matches!(variable.stored, Some(StoredType::Enum { .. })) => {
             variable.layout.fill = Some(atomic.stored(ByteOrder::Big).decode(Buffer::from(atomic.default_fill()), 1)?);
             if atomic.width() > 1 {
-                variable.layout.details.set("netcdf:default_fill", true);
+                variable.layout.details.set(tabgrid_core::DEFAULT_FILL, true);
             }
         }
         _ => {}

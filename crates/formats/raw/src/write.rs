@@ -6,14 +6,9 @@ use std::sync::Arc;
 use tabgrid_chunked::Contiguous;
 use tabgrid_core::arrow::array::ArrayRef;
 use tabgrid_core::{Change, Commit, Error, Group, Output, Region, Result, ResultExt, Sink, StoredType, WriteOptions};
-use tabgrid_storage::{EditedFile, Packing, Stream, Transaction};
+use tabgrid_storage::{EditedFile, FlatSink, Packing, Stream, Transaction};
 
 use crate::read::{FORTRAN, OFFSET, dtype};
-
-struct Writer {
-    stream: Stream,
-    stored: StoredType,
-}
 
 pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<Box<dyn Sink>> {
     let [variable] = &tree.variables[..] else { return Err(Error::refused("flat binary holds exactly one array")) };
@@ -26,17 +21,7 @@ pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<B
     let shape = if sizes.len() > 1 { format!(" --in-opt shape={}", sizes.join("x")) } else { String::new() };
     let descr = stored.to_numpy().unwrap_or(own);
     options.context.note(format!("read {} back with `--from raw --in-opt 'dtype={descr}'{shape}`", output.name));
-    Ok(Box::new(Writer { stream: Stream::create(output)?, stored }))
-}
-
-impl Sink for Writer {
-    fn encode_region(&self, path: &str, _region: &Region, values: &ArrayRef) -> Result<Commit<'_>> {
-        self.stream.next(self.stored.encode(values).in_variable(path)?)
-    }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.stream.finish()
-    }
+    Ok(Box::new(FlatSink { stream: Stream::create(output)?, stored }))
 }
 
 struct Editor {

@@ -77,13 +77,9 @@ pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<B
 }
 
 fn run_shape(shape: &[u64]) -> Vec<u64> {
-    let mut room = RUN_CELLS;
-    let take = |size: &u64| {
-        let taken = (*size).clamp(1, room);
-        room /= taken;
-        taken
-    };
-    shape.iter().map(take).collect()
+    // R's first axis is its fastest.
+    let reversed = |axes: &[u64]| axes.iter().rev().copied().collect::<Vec<_>>();
+    reversed(&tabgrid_core::leading_block(&reversed(shape), RUN_CELLS))
 }
 
 impl RdsSink {

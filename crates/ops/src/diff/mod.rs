@@ -119,9 +119,8 @@ impl Comparison<'_> {
     }
 
     fn attributes(&mut self, path: &str, sides: [&Attributes; 2]) {
-        let of_types = |name: &str| name == "pandas" || name.starts_with("ARROW:") || name.starts_with("PARQUET:");
         let names = sides[0].keys().chain(sides[1].keys().filter(|name| !sides[0].contains_key(*name)));
-        for name in names.filter(|name| self.attributes && !of_types(name)).collect::<Vec<_>>() {
+        for name in names.filter(|name| self.attributes && !tabgrid_core::describes_types(name)).collect::<Vec<_>>() {
             let plain = |value: Value| match value {
                 Value::Array(mut one) if one.len() == 1 => one.remove(0),
                 other => other,

@@ -1,6 +1,7 @@
 //! New outputs.
 
 pub mod destination;
+pub mod flat;
 pub mod reserve;
 pub mod staging;
 pub mod stream;

@@ -6,13 +6,12 @@ mod encode;
 use std::sync::Arc;
 
 pub use encode::Cells;
-use tabgrid_core::{ByteOrder, StoredType};
+use tabgrid_core::StoredType;
 
 use crate::library::file::File;
 use crate::library::reference::ReferenceKind;
 
 /// The machine's byte order.
-pub const NATIVE: ByteOrder = if cfg!(target_endian = "little") { ByteOrder::Little } else { ByteOrder::Big };
 const WORD: usize = size_of::<usize>();
 
 /// The layout of one value in memory.

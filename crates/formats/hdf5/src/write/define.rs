@@ -20,17 +20,7 @@ const DEFAULT_CHUNK_BYTES: u64 = 1 << 20;
 /// The chunks that HDF5 allows for a variable: some if it can grow, none for a scalar, and none past a fixed size.
 pub fn chunks_for(variable: &Variable) -> Option<Vec<u64>> {
     let axes = &variable.dimensions;
-    let mut room = DEFAULT_CHUNK_BYTES / variable.value_bytes();
-    let default = || {
-        let take = |size: u64| {
-            let size = size.clamp(1, room.max(1));
-            room /= size;
-            size
-        };
-        let mut chunks: Vec<u64> = variable.shape().into_iter().rev().map(take).collect();
-        chunks.reverse();
-        chunks
-    };
+    let default = || tabgrid_core::leading_block(&variable.shape(), DEFAULT_CHUNK_BYTES / variable.value_bytes());
     let given = variable.layout.chunks.clone().filter(|chunks| chunks.len() == axes.len() && !axes.is_empty());
     let chunks = given.or_else(|| axes.iter().any(|axis| axis.unlimited).then(default))?;
     let allowed =

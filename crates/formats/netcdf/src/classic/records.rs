@@ -82,11 +82,7 @@ impl ClassicSink {
     }
 
     fn fill(&self, target: &Target, region: &Region) -> Result<()> {
-        let (mut tile, mut room) = (region.shape(), WINDOW_BYTES);
-        for size in tile.iter_mut().rev() {
-            *size = room.clamp(1, (*size).max(1));
-            room /= *size;
-        }
+        let tile = tabgrid_core::leading_block(&region.shape(), WINDOW_BYTES);
         region.tiles(&tile).try_for_each(|tile| {
             self.context.check()?;
             self.put(target, &tile, &target.fill.repeat(tile.cells() as usize))

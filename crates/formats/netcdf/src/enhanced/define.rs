@@ -7,9 +7,10 @@ use tabgrid_core::arrow::array::{Array, ArrayRef, UInt8Array};
 use tabgrid_core::arrow::datatypes::DataType;
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{
-    Attribute, Attributes, Dimension, Error, Group, Result, ResultExt, StoredType, Variable, WriteOptions, join_path,
+    Attribute, Attributes, ByteOrder, Dimension, Error, Group, Result, ResultExt, StoredType, Variable, WriteOptions,
+    join_path,
 };
-use tabgrid_hdf5::{Form, NATIVE, References, chunks_for, filters_for};
+use tabgrid_hdf5::{Form, References, chunks_for, filters_for};
 
 use super::RESERVED;
 use super::library::{GLOBAL, GroupId};
@@ -166,7 +167,7 @@ impl Definer<'_> {
             Held::Chars(bytes) => {
                 Ok((CHAR as c_int, Form::Plain(StoredType::of(&DataType::UInt8)?), Arc::new(UInt8Array::from(bytes))))
             }
-            Held::Numbers(atomic, values) => self.typed(&atomic.stored(NATIVE), values),
+            Held::Numbers(atomic, values) => self.typed(&atomic.stored(ByteOrder::NATIVE), values),
             Held::Other(stored, values) => self.typed(&stored, values),
         }
     }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::ffi::c_int;
 
 use tabgrid_core::values::type_name;
-use tabgrid_core::{Error, Result, StoredType};
-use tabgrid_hdf5::{Form, NATIVE};
+use tabgrid_core::{ByteOrder, Error, Result, StoredType};
+use tabgrid_hdf5::Form;
 
 use super::library::{GroupId, STRING};
 use crate::names;
@@ -35,7 +35,7 @@ impl UserTypes {
 
     fn define(&mut self, stored: &StoredType) -> Result<(c_int, Form)> {
         let lacking = || Error::refused(format!("NetCDF has no type for {} here", type_name(&stored.data_type())));
-        let atomic = |atomic: Atomic| (atomic.0 as c_int, Form::Plain(atomic.stored(NATIVE)));
+        let atomic = |atomic: Atomic| (atomic.0 as c_int, Form::Plain(atomic.stored(ByteOrder::NATIVE)));
         Ok(match stored {
             StoredType::Char => atomic(Atomic(CHAR)),
             StoredType::Int { .. } | StoredType::Float { .. } => {
@@ -58,7 +58,7 @@ impl UserTypes {
                 (self.root.list(&self.name(name, "list"), element)?, Form::Sequence(Box::new(form)))
             }
             StoredType::Complex { bytes, .. } => {
-                let part = StoredType::Float { bytes: bytes / 2, order: NATIVE };
+                let part = StoredType::Float { bytes: bytes / 2, order: ByteOrder::NATIVE };
                 self.compound(&format!("complex{}", 8 * bytes), &[("r", &part), ("i", &part)])?
             }
             StoredType::Compound { name, members, .. } => self.compound(

@@ -7,7 +7,7 @@ use tabgrid_core::{ByteOrder, Error, Padding, Result, StoredType};
 
 use super::IEEE;
 use crate::library::{Id, c_text, lock};
-use crate::values::{Form, NATIVE};
+use crate::values::Form;
 
 fn copy(id: i64) -> Result<Id> {
     h5!(t::H5Tcopy(id)).map(Id)
@@ -34,8 +34,10 @@ pub(in crate::library) fn in_memory(file_type: &Id, form: &Form) -> Result<Id> {
     match form {
         Form::Plain(_) | Form::Text | Form::Bytes | Form::Reference(_) => copy(file_type.0),
         Form::Converted(stored) => build(stored, false),
-        Form::WideFloat => build(&StoredType::Float { bytes: 16, order: NATIVE }, false),
-        Form::WideInteger { signed } => build(&StoredType::Int { bytes: 16, signed: *signed, order: NATIVE }, false),
+        Form::WideFloat => build(&StoredType::Float { bytes: 16, order: ByteOrder::NATIVE }, false),
+        Form::WideInteger { signed } => {
+            build(&StoredType::Int { bytes: 16, signed: *signed, order: ByteOrder::NATIVE }, false)
+        }
         Form::Sequence(form) => {
             let element = element(form)?;
             h5!(t::H5Tvlen_create(element.0)).map(Id)

@@ -8,7 +8,7 @@ use tabgrid_core::{ByteOrder, Error, Member, Padding, Result, StoredType, limits
 use super::{Datatype, IEEE};
 use crate::library::reference::ReferenceKind;
 use crate::library::{Id, allocated_text};
-use crate::values::{Form, NATIVE};
+use crate::values::Form;
 
 pub(super) fn describe(id: &Id, depth: usize) -> Result<Datatype> {
     limits::check_nesting("types", depth)?;
@@ -111,7 +111,7 @@ fn float(id: &Id, bytes: usize) -> Result<Datatype> {
     let ieee = IEEE[..3].contains(&(bytes, exponent, h5!(t::H5Tget_ebias(id.0))?))
         && (sign + 1, exponent_at, mantissa_at, mantissa + exponent + 1) == (8 * bytes, mantissa, 0, 8 * bytes)
         && h5!(t::H5Tget_norm(id.0))? == t::H5T_norm_t::H5T_NORM_IMPLIED;
-    let native = |bytes| StoredType::Float { bytes, order: NATIVE };
+    let native = |bytes| StoredType::Float { bytes, order: ByteOrder::NATIVE };
     Ok(match full_order(id, bytes)? {
         Some(order) if ieee => Datatype::plain(StoredType::Float { bytes, order }),
         _ if exponent < 8 && mantissa <= 23 => Datatype::converted(native(4)),

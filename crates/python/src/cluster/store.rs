@@ -1,101 +1,20 @@
-//! Work that several processes share. Each opens the same dataset and makes the same plan, so that only the
-//! number of a part, or the bounds of a block, has to travel.
+//! Copying a grid to a store, a block per process.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tabgrid::core::{CreateFn, Output, Part, Parts, Region, Scan, Sink, WriteOptions, parse_size};
-use tabgrid::engine::{Axis, Fitted, Placement, chain_small, copy_regions, grow_block};
-use tabgrid::{Context, Dataset, Error, Group, Result, storage};
+use tabgrid::core::{CreateFn, Output, Region, Sink, WriteOptions, parse_size};
+use tabgrid::engine::{Axis, Fitted, Placement, copy_regions, grow_block};
+use tabgrid::{Error, Group, Result};
 
 use crate::blocks::{CUT, cut};
-use crate::capsule::Unforked;
 use crate::flags::Flags;
 use crate::handle::Handle;
-use crate::running::{Running, raised};
+use crate::running::Running;
 
-/// A part's rows, where they are known, and about its decoded bytes.
-pub type Outline = (Option<u64>, u64);
 type Bounds = Vec<(u64, u64)>;
-
-fn parts(table: &Dataset, bytes: u64, context: &Context) -> Result<Parts> {
-    let scan = Scan { part_bytes: bytes.max(1), ..Scan::all(context, table.tree()) };
-    Ok(chain_small(table.source.scan("", &scan)?, scan.part_bytes, 1))
-}
-
-pub fn outlines(table: &Dataset, bytes: u64, context: &Context) -> Result<Vec<Outline>> {
-    parts(table, bytes, context)?.map(|part| context.check().and(part).map(|it| (it.rows, it.bytes))).collect()
-}
-
-/// Where the last search for a part ended, so that parts asked for in order are found in one pass.
-#[derive(Default)]
-pub struct Cursor(Mutex<Option<Search>>);
-
-struct Search {
-    bytes: u64,
-    next: usize,
-    parts: Unforked<Part>,
-}
-
-impl Cursor {
-    pub fn part(&self, table: &Dataset, bytes: u64, index: usize, planned: Outline, context: &Context) -> Result<Part> {
-        let last = self.0.lock().take().filter(|it| it.bytes == bytes && it.next <= index && !it.parts.is_inherited());
-        let mut search = match last {
-            Some(search) => search,
-            None => Search { bytes, next: 0, parts: Unforked::new(parts(table, bytes, context)?) },
-        };
-        let part = search
-            .parts
-            .by_ref()
-            .take(index + 1 - search.next)
-            .try_fold((search.next, None), |(next, _), it| it.map(|part| (next + 1, Some(part))))?;
-        match part {
-            (next, Some(part)) if next == index + 1 && (part.rows, part.bytes) == planned => {
-                *self.0.lock() = Some(Search { next, ..search });
-                Ok(part)
-            }
-            _ => Err(Error::refused("it has changed since it was cut into parts")
-                .in_file(&table.name)
-                .help("open it again")),
-        }
-    }
-}
-
-/// An output that workers fill, and that appears only when it is committed.
-#[pyclass(frozen, module = "tabgrid._native")]
-pub struct Staging {
-    #[pyo3(get)]
-    path: PathBuf,
-    staging: Mutex<Option<storage::Staging>>,
-}
-
-#[pymethods]
-impl Staging {
-    #[new]
-    fn new(py: Python<'_>, input: &Handle, path: String, overwrite: bool) -> PyResult<Self> {
-        if storage::is_url(&path) {
-            let refusal = Error::refused("workers cannot commit to a URL as one");
-            return Err(raised(
-                refusal.in_file(storage::display_name(&path)).help("write to a file system that they share"),
-            ));
-        }
-        let (dataset, target) = (input.settled(py)?, tabgrid::Target { overwrite, ..tabgrid::Target::new(path) });
-        let staging = py.detach(|| target.stage(dataset, &input.running.context)).map_err(raised)?;
-        Ok(Self { path: std::path::absolute(staging.path())?, staging: Mutex::new(Some(staging)) })
-    }
-
-    fn commit(&self, py: Python<'_>) -> PyResult<()> {
-        py.detach(|| self.staging.lock().take().map_or(Ok(()), storage::Staging::commit)).map_err(raised)
-    }
-
-    /// Removes whatever was not committed.
-    fn close(&self, py: Python<'_>) {
-        py.detach(|| *self.staging.lock() = None);
-    }
-}
 
 /// A grid on its way to a store in which each chunk is a file, and the metadata is written only at the end.
 #[pyclass(frozen, module = "tabgrid._native")]
