@@ -37,10 +37,12 @@ def test_very_many_texts_keep_their_rows_as_categories_or_as_text(tabgrid, memor
     }
     frame = pd.DataFrame(columns).astype(str).mask(rng.random((len(rows), 3)) < 0.1)
     frame["many"] = "a label of some length " + frame["many"]
+    frame["long"] = frame["short"] * 60
+    frame["long, too many late"] = "x" * 60 + frame["too many late"]
     frame.to_parquet("in.parquet", row_group_size=100_000)
     tabgrid(f"shrink in.parquet out.parquet --memory {memory}")
     found = pd.read_parquet("out.parquet")
-    assert [it == "category" for it in found.dtypes] == [memory == "2GB", False, True]
+    assert [it == "category" for it in found.dtypes] == [memory == "2GB", False, True, True, False]
     pd.testing.assert_frame_equal(found.astype(frame.dtypes), frame)
     labels = fastparquet.ParquetFile("out.parquet").to_pandas(["many"])["many"]
     assert labels.dropna().tolist() == frame["many"].dropna().tolist()

@@ -20,8 +20,8 @@ use futures::TryStreamExt;
 
 use crate::numbering::{Numbering, can_be_numbered};
 
-/// So many groups are emitted. With states of a fixed size, that bounds the memory.
-const MOST_GROUPS: usize = 1 << 17;
+/// A partition's groups are emitted once they take this much, which a thread's share of any budget affords.
+const MOST_BYTES: usize = 4 << 20;
 
 /// The plan with a [`Grouping`] in place of each first stage that it can stand for.
 pub(crate) fn by_numbers(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
@@ -142,8 +142,9 @@ impl Tally {
             sum.update_batch(&arguments?, &self.numbers, None, groups)?;
         }
         self.rows += batch.num_rows();
-        self.is_futile = groups >= MOST_GROUPS && groups > self.rows / 2;
-        (groups >= MOST_GROUPS).then(|| self.emit()).transpose()
+        let is_full = self.numbering.bytes() + self.sums.iter().map(|sum| sum.size()).sum::<usize>() >= MOST_BYTES;
+        self.is_futile = is_full && groups > self.rows / 5 * 4;
+        is_full.then(|| self.emit()).transpose()
     }
 
     fn emit(&mut self) -> Result<RecordBatch> {

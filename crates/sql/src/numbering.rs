@@ -57,6 +57,10 @@ impl Numbering {
         self.groups.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.groups.size()
+    }
+
     /// The keys of all groups, after which there are none.
     pub fn emit(&mut self) -> Result<Vec<ArrayRef>> {
         self.axes.clear();

@@ -1,6 +1,6 @@
 //! Zstandard for arrays of numbers.
 //!
-//! At the default level, [`Repeats`] stands in for the library's search where it makes a sample at least 2%
+//! At the default level, [`Repeats`] stands in for the library's search where it makes samples at least 2%
 //! smaller, and where long repeats, which it finds less well, are rare. The library codes the frame either way.
 
 use std::cell::RefCell;
@@ -15,6 +15,7 @@ use super::zstd_encode;
 use crate::{Filter, Scratch};
 
 const SAMPLE_BYTES: usize = 32 << 10;
+const SAMPLE_DISTANCE: usize = 16 * SAMPLE_BYTES;
 /// Below this, the trial costs about what it can save. Above it, the sequences would take too much memory.
 const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = 8 * SAMPLE_BYTES..=8 << 20;
 /// What a value must still take once it is coded.
@@ -69,14 +70,22 @@ impl Coder {
     }
 
     fn encode_if_it_pays(&mut self, input: &[u8], width: usize) -> Option<Vec<u8>> {
-        let sample = &input[..input.len() - input.len() / 16 * 8];
-        let sample = &sample[sample.len() - SAMPLE_BYTES..];
-        let own = self.encode(sample, width)?.len();
+        let count = (input.len() / SAMPLE_DISTANCE).clamp(1, 8);
+        let samples = (0..count).map(|number| {
+            let after = (input.len() - SAMPLE_BYTES) * (2 * number + 1) / (2 * count) / width * width;
+            &input[input.len() - after - SAMPLE_BYTES..][..SAMPLE_BYTES]
+        });
+        let (mut own, mut sequences) = (0, 0);
+        for sample in samples.clone() {
+            own += self.encode(sample, width)?.len();
+            sequences += self.repeats.sequences.len();
+        }
+        let by_library = samples.map(|sample| Some(zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()));
         // The library is quick on what hardly repeats. Among few distinct values, it finds pairs that no sample shows.
-        let values = SAMPLE_BYTES / width;
-        let pays = self.repeats.sequences.len() > values / 4
+        let values = count * SAMPLE_BYTES / width;
+        let pays = sequences > values / 4
             && 8 * own >= LEAST_BITS * values
-            && own + own / 50 <= zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()
+            && own + own / 50 <= by_library.sum::<Option<usize>>()?
             && if width == 4 { has_few_long_repeats::<4>(input) } else { has_few_long_repeats::<8>(input) };
         pays.then(|| self.encode(input, width)).flatten()
     }
@@ -174,7 +183,8 @@ mod tests {
     fn long_repeats_counters_and_other_levels_are_left_to_the_library() {
         let counter: Vec<u8> = (0..100_000u64).flat_map(|n| (n * 977).to_le_bytes()).collect();
         let (map, once) = (measured(30_001, 4, 4000, 1), measured(200_000, 4, 4000, 1));
-        for (input, width, level) in [(map.repeat(5), 4, 3), (counter, 8, 3), (once, 4, 4)] {
+        let mixed = [&counter[..], &measured(100_000, 8, 16_000, 1), &counter[8..]].concat();
+        for (input, width, level) in [(map.repeat(5), 4, 3), (mixed, 8, 3), (counter, 8, 3), (once, 4, 4)] {
             assert!(zstd_encode_numbers(&input, width, level).unwrap() == zstd_encode(&input, level).unwrap());
         }
     }

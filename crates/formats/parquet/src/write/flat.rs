@@ -76,7 +76,7 @@ impl<'a> FlatColumn<'a> {
         })
     }
 
-    /// Shows it all the pieces that it will be given.
+    /// Shows it the first pieces that it will be given.
     pub fn foresee(&mut self, pieces: &[ArrayRef]) -> Result<()> {
         let (plan, position, column) = (self.plan, self.position, &self.column);
         let Values::Labels(labels) = &mut self.values else { return Ok(()) };

@@ -6,7 +6,7 @@
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use parquet::basic::{Compression, Type};
 use parquet::schema::types::ColumnDescriptor;
-use tabgrid_core::values::batch_bytes;
+use tabgrid_core::values::{array_bytes, batch_bytes};
 use tabgrid_core::{Batches, Error, Result, ResultExt, pipeline};
 
 use super::chunk::{Chunk, Pending};
@@ -33,7 +33,15 @@ pub fn encode(plan: &Plan, batches: Batches) -> Result<Encoded> {
     let is_large = |first: &Result<RecordBatch>| first.iter().flat_map(RecordBatch::columns).any(has_many_labels);
     let mut foreseen = Vec::new();
     if batches.peek().is_some_and(is_large) {
-        foreseen = batches.by_ref().collect::<Result<_>>()?;
+        let mut bytes = 0;
+        while bytes < 2 * plan.waiting_bytes
+            && let Some(batch) = batches.next().transpose()?
+        {
+            // The batches share their labels.
+            let own_bytes = |it: &ArrayRef| if has_many_labels(it) { 4 * it.len() as u64 } else { array_bytes(it) };
+            bytes += batch.columns().iter().map(own_bytes).sum::<u64>();
+            foreseen.push(batch);
+        }
         for_each_column(plan, &mut flat, &foreseen, 0, FlatColumn::foresee)?;
     }
     let mut add_page = |batches: &mut Vec<RecordBatch>, bytes: u64, is_last: bool| {

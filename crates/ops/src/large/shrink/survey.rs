@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, UInt32Array, downcast_integer_array};
-use arrow::compute::{max, min};
+use arrow::compute::{cast, max, min, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type};
 use tabgrid_core::values::{array_bytes, cast_exact, integer_type};
 use tabgrid_core::{
@@ -26,6 +26,9 @@ const TIED_TO_TYPE: [&str; 8] =
 /// A dictionary may have this many values, or one for every so many rows. Others cost readers more than they save.
 const FEW_CATEGORIES: u64 = 1 << 16;
 const ROWS_PER_CATEGORY: u64 = 8;
+/// The offsets of a dictionary's texts have 32 bits.
+const MOST_TEXT_BYTES: u64 = 1 << 30;
+const LONG_TEXT_BYTES: u64 = 48;
 
 /// The types to choose from.
 #[derive(Clone, Copy)]
@@ -61,7 +64,8 @@ enum Seen {
     Nothing,
     Range(i128, i128),
     NeedsDoubles,
-    Texts(Box<Hashed>),
+    /// Each row's text, or else each distinct one and where each row's is among them.
+    Texts(Box<Hashed>, Option<ArrayRef>),
 }
 
 /// Whether a variable may still get another type. Workers stop looking at one that may not.
@@ -136,10 +140,13 @@ impl Survey {
             for (batch, seen) in looked {
                 let mut columns = batch.columns().to_vec();
                 for (at, ((tally, watch), (seen, bytes))) in tallies.iter_mut().zip(&watches).zip(seen).enumerate() {
-                    let numbers = tally.add(seen, batch.num_rows() as u64, bytes, watch);
+                    let numbers = tally.add(seen, batch.num_rows() as u64, bytes, watch)?;
                     columns.get_mut(at).into_iter().zip(numbers).for_each(|(column, numbers)| *column = numbers);
                     let texts = &tally.texts;
-                    if !is_few(texts.count(), all_rows) || (texts.count() > 64 && texts.exceeds(text_room)) {
+                    if !is_few(texts.count(), all_rows)
+                        || (texts.count() > 64 && texts.exceeds(text_room))
+                        || texts.exceeds(MOST_TEXT_BYTES)
+                    {
                         watch.close();
                         let texts = std::mem::take(&mut tally.texts);
                         tally.given_up = self.held.is_some().then(|| Met::new(texts)).transpose()?;
@@ -169,7 +176,7 @@ impl Survey {
         let bytes = variable.cells() * variable.value_bytes();
         context.pass("measuring", Some(bytes), || {
             pipeline::run(context, tiles, look, |(seen, bytes)| {
-                tally.add(seen, 0, 0, &watch);
+                tally.add(seen, 0, 0, &watch)?;
                 context.advance(bytes);
                 Ok(())
             })
@@ -191,9 +198,9 @@ impl Survey {
         for fill in
             fills.filter(|it| variable.data_type.is_numeric() && it.as_text().is_none()).filter_map(|it| it.values())
         {
-            match cast_exact(fill, &variable.data_type).and_then(|fill| look_at(&fill, &watch, false)) {
-                Ok((seen, _)) => drop(tally.add(seen, 0, 0, &watch)),
-                Err(_) => watch.close(),
+            let seen = cast_exact(fill, &variable.data_type).and_then(|fill| look_at(&fill, &watch, false));
+            if seen.and_then(|(seen, _)| tally.add(seen, 0, 0, &watch)).is_err() {
+                watch.close();
             }
         }
         (watch, tally)
@@ -236,24 +243,27 @@ fn is_few(categories: usize, rows: u64) -> bool {
 
 impl Tally {
     /// For texts, it returns the order in which each was met.
-    fn add(&mut self, seen: Seen, cells: u64, bytes: u64, watch: &Watch) -> Option<ArrayRef> {
+    fn add(&mut self, seen: Seen, cells: u64, bytes: u64, watch: &Watch) -> Result<Option<ArrayRef>> {
         (self.cells, self.bytes) = (self.cells + cells, self.bytes + bytes);
         match seen {
             Seen::Range(low, high) => {
                 self.range = Some(self.range.map_or((low, high), |(a, b)| (a.min(low), b.max(high))))
             }
             Seen::NeedsDoubles => watch.close(),
-            Seen::Texts(texts) if watch.is_open() => {
+            Seen::Texts(texts, places) if watch.is_open() => {
                 let (mut next, mut numbers) = (self.texts.count() as u32.., vec![0; texts.hashes.len()]);
                 self.texts.update(&texts, &texts.present(), |row, met| {
                     numbers[row] = met.map_or_else(|| next.next().unwrap_or(0), |met| met as u32);
                     numbers[row].into()
                 });
-                return Some(Arc::new(UInt32Array::new(numbers.into(), texts.keys.array().nulls().cloned())));
+                let numbers = UInt32Array::new(numbers.into(), texts.keys.array().nulls().cloned());
+                return Ok(Some(
+                    places.map_or_else(|| Ok(Arc::new(numbers.clone()) as _), |it| take(&numbers, &it, None))?,
+                ));
             }
-            Seen::Texts(_) | Seen::Nothing => {}
+            Seen::Texts(..) | Seen::Nothing => {}
         }
-        None
+        Ok(None)
     }
 }
 
@@ -284,7 +294,13 @@ fn look_at(values: &ArrayRef, watch: &Watch, is_held: bool) -> Result<(Seen, Opt
                 false => (Seen::Nothing, is_held.then(|| single(values))),
             }
         }
-        text if text.is_string() => (Seen::Texts(Keys::of(values)?.hashed().into()), None),
+        // A part of long texts that repeat may be far larger than its source says, so it keeps each only once.
+        text if text.is_string() && array_bytes(values) > LONG_TEXT_BYTES * values.len() as u64 => {
+            let own = cast(values, &DataType::Dictionary(DataType::UInt32.into(), DataType::Utf8.into()))?;
+            let (distinct, places) = (own.as_any_dictionary().values(), own.as_any_dictionary().keys());
+            (Seen::Texts(Keys::of(distinct)?.hashed().into(), Some(places.slice(0, places.len()))), Some(own.clone()))
+        }
+        text if text.is_string() => (Seen::Texts(Keys::of(values)?.hashed().into(), None), None),
         data_type => {
             let integers = values.as_ref();
             let range = downcast_integer_array!(integers => range(integers), _ => None);
