@@ -16,8 +16,9 @@ use crate::{Filter, Scratch};
 
 const SAMPLE_BYTES: usize = 32 << 10;
 const SAMPLE_DISTANCE: usize = 16 * SAMPLE_BYTES;
-/// Below this, the trial costs about what it can save. Above it, the sequences would take too much memory.
-const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = 8 * SAMPLE_BYTES..=8 << 20;
+/// Below this, the library looks for shorter repeats, and gives less than samples show. Above it, the sequences
+/// would take too much memory.
+const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = (256 << 10) + 1..=8 << 20;
 /// What a value must still take once it is coded.
 const LEAST_BITS: usize = 12;
 /// A repeat is long from this many values on.
