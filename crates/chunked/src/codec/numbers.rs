@@ -1,7 +1,7 @@
 //! Zstandard for arrays of numbers.
 //!
-//! At the default level, [`Repeats`] stands in for the library's search where it makes samples at least 2%
-//! smaller, and where long repeats, which it finds less well, are rare. The library codes the frame either way.
+//! At the default level, [`Repeats`] stands in for the library's search where it makes samples smaller, and where
+//! long repeats, which it finds less well, are rare. The library codes the frame either way.
 
 use std::cell::RefCell;
 use std::ptr::NonNull;
@@ -82,11 +82,13 @@ impl Coder {
             sequences += self.repeats.sequences.len();
         }
         let by_library = samples.map(|sample| Some(zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()));
-        // The library is quick on what hardly repeats. Among few distinct values, it finds pairs that no sample shows.
         let values = count * SAMPLE_BYTES / width;
-        let pays = sequences > values / 4
+        // Where a sample has few repeats, the whole has many more: of single values, which the library passes over.
+        let margin = if width == 4 && sequences < values / 2 { 0 } else { own / 50 };
+        // The library is quick on what hardly repeats. Among few distinct values, it finds pairs that no sample shows.
+        let pays = sequences > values / 16
             && 8 * own >= LEAST_BITS * values
-            && own + own / 50 <= by_library.sum::<Option<usize>>()?
+            && own + margin <= by_library.sum::<Option<usize>>()?
             && if width == 4 { has_few_long_repeats::<4>(input) } else { has_few_long_repeats::<8>(input) };
         pays.then(|| self.encode(input, width)).flatten()
     }
@@ -172,10 +174,10 @@ mod tests {
 
     #[test]
     fn rounded_measurements_take_less_than_with_the_librarys_search() {
-        for width in [4, 8] {
-            let input = measured(200_000, width, 4000 * width.pow(2) as u64 / 16, 1);
+        for (width, steps) in [(4, 4000), (4, 30_000), (8, 16_000)] {
+            let input = measured(200_000, width, steps, 1);
             let frame = zstd_encode_numbers(&input, width, 3).unwrap();
-            assert!(frame.len() < zstd_encode(&input, 3).unwrap().len(), "width {width}");
+            assert!(frame.len() < zstd_encode(&input, 3).unwrap().len(), "{steps} steps of width {width}");
             assert_eq!(zstd::zstd_safe::get_frame_content_size(&frame).unwrap(), Some(input.len() as u64));
         }
     }

@@ -13,13 +13,12 @@ use zstd_sys::ZSTD_Sequence as Sequence;
 const BLOCK_BYTES: usize = 128 << 10;
 /// The farthest that a repeat may reach back.
 pub(super) const WINDOW_BITS: u32 = 21;
-const SLOT_BITS: u32 = 15;
+const SLOT_BITS: u32 = 16;
 /// One comparison covers these bytes before a value's start, and these from it on.
 const BEFORE: usize = 4;
 const AFTER: usize = 12;
-/// The shortest repeat, which pays only from nearby. One more byte pays from anywhere.
+/// One byte fewer than the library looks for, which is a whole float32.
 const SHORTEST: u32 = 4;
-const NEARBY: u32 = 8192;
 /// Values that are looked up before any of them is compared, so that their cache misses overlap.
 const RUN: usize = 256;
 
@@ -76,9 +75,8 @@ fn in_block<const WIDTH: usize>(input: &[u8], start: usize, mut next: usize, fou
             let (at, before, own) = ((next + value * WIDTH) as u32, lows[value] as u32, (lows[value] >> 32) as u32);
             let bits = if own == 0 { 32 + highs[value].trailing_zeros() } else { own.trailing_zeros() };
             (begins[value], ends[value]) = (at - before.leading_zeros() / 8, at + bits / 8);
-            let least = SHORTEST + u32::from(offsets[value] > NEARBY);
-            let pays = ends[value] >= begins[value] + least && offsets[value] >> WINDOW_BITS == 0;
-            limits[value] = if pays { ends[value] - least + 1 } else { 0 };
+            let pays = ends[value] >= begins[value] + SHORTEST && offsets[value] >> WINDOW_BITS == 0;
+            limits[value] = if pays { ends[value] - SHORTEST + 1 } else { 0 };
         }
         let (mut value, mut taken) = (0, 0);
         while value < count {
