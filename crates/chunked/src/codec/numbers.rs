@@ -19,6 +19,8 @@ const SAMPLE_DISTANCE: usize = 16 * SAMPLE_BYTES;
 /// Below this, the library looks for shorter repeats, and gives less than samples show. Above it, the sequences
 /// would take too much memory.
 const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = (256 << 10) + 1..=8 << 20;
+/// In a longer run of float64, the library gains more from pairs of values than samples show.
+const MOST_DOUBLE_BYTES: usize = 768 << 10;
 /// What a value must still take once it is coded.
 const LEAST_BITS: usize = 12;
 /// A repeat is long from this many values on.
@@ -31,7 +33,8 @@ thread_local! {
 /// One frame of `input`, which ends with whole values of `width` bytes.
 pub fn zstd_encode_numbers(input: &[u8], width: usize, level: i32) -> Result<Vec<u8>> {
     let is_default = matches!(level, 0 | Filter::ZSTD_LEVEL);
-    let own = (is_default && matches!(width, 4 | 8) && WORTHWHILE_BYTES.contains(&input.len()))
+    let suits = width == 4 || (width == 8 && input.len() <= MOST_DOUBLE_BYTES);
+    let own = (is_default && suits && WORTHWHILE_BYTES.contains(&input.len()))
         .then(|| CODER.with_borrow_mut(|coder| coder.as_mut()?.encode_if_it_pays(input, width)));
     own.flatten().map_or_else(|| zstd_encode(input, level), Ok)
 }
@@ -175,7 +178,7 @@ mod tests {
     #[test]
     fn rounded_measurements_take_less_than_with_the_librarys_search() {
         for (width, steps) in [(4, 4000), (4, 30_000), (8, 16_000)] {
-            let input = measured(200_000, width, steps, 1);
+            let input = measured(720_000 / width, width, steps, 1);
             let frame = zstd_encode_numbers(&input, width, 3).unwrap();
             assert!(frame.len() < zstd_encode(&input, 3).unwrap().len(), "{steps} steps of width {width}");
             assert_eq!(zstd::zstd_safe::get_frame_content_size(&frame).unwrap(), Some(input.len() as u64));
@@ -184,10 +187,11 @@ mod tests {
 
     #[test]
     fn long_repeats_counters_and_other_levels_are_left_to_the_library() {
-        let counter: Vec<u8> = (0..100_000u64).flat_map(|n| (n * 977).to_le_bytes()).collect();
+        let counter: Vec<u8> = (0..90_000u64).flat_map(|n| (n * 977).to_le_bytes()).collect();
         let (map, once) = (measured(30_001, 4, 4000, 1), measured(200_000, 4, 4000, 1));
-        let mixed = [&counter[..], &measured(100_000, 8, 16_000, 1), &counter[8..]].concat();
-        for (input, width, level) in [(map.repeat(5), 4, 3), (mixed, 8, 3), (counter, 8, 3), (once, 4, 4)] {
+        let ramp: Vec<u8> = (0..200_000).flat_map(|n| ((n % 512 / 8) as f32).to_le_bytes()).collect();
+        let mixed = [&ramp[..], &measured(100_000, 4, 4000, 1), &ramp].concat();
+        for (input, width, level) in [(map.repeat(5), 4, 3), (mixed, 4, 3), (counter, 8, 3), (once, 4, 4)] {
             assert!(zstd_encode_numbers(&input, width, level).unwrap() == zstd_encode(&input, level).unwrap());
         }
     }
