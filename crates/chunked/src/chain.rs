@@ -30,7 +30,7 @@ impl Chain {
     /// As [`encode`](Self::encode), for a chunk of numbers of `width` bytes.
     pub fn encode_numbers(&self, chunk: &[u8], width: usize) -> Result<Vec<u8>> {
         match self.0[..] {
-            [Filter::Zstd { level }] => codec::zstd_encode_numbers(chunk, width, level),
+            [Filter::Zstd { level }] if width == 4 => codec::zstd_encode_numbers(chunk, width, level),
             _ => self.encode(chunk),
         }
     }

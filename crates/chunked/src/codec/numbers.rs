@@ -19,8 +19,6 @@ const SAMPLE_DISTANCE: usize = 16 * SAMPLE_BYTES;
 /// Below this, the library looks for shorter repeats, and gives less than samples show. Above it, the sequences
 /// would take too much memory.
 const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = (256 << 10) + 1..=8 << 20;
-/// In a longer run of float64, the library gains more from pairs of values than samples show.
-const MOST_DOUBLE_BYTES: usize = 768 << 10;
 /// What a value must still take once it is coded.
 const LEAST_BITS: usize = 12;
 /// A repeat is long from this many values on.
@@ -31,10 +29,11 @@ thread_local! {
 }
 
 /// One frame of `input`, which ends with whole values of `width` bytes.
+///
+/// Values of eight bytes should be distinct: where they recur, the library gains more than samples show.
 pub fn zstd_encode_numbers(input: &[u8], width: usize, level: i32) -> Result<Vec<u8>> {
     let is_default = matches!(level, 0 | Filter::ZSTD_LEVEL);
-    let suits = width == 4 || (width == 8 && input.len() <= MOST_DOUBLE_BYTES);
-    let own = (is_default && suits && WORTHWHILE_BYTES.contains(&input.len()))
+    let own = (is_default && matches!(width, 4 | 8) && WORTHWHILE_BYTES.contains(&input.len()))
         .then(|| CODER.with_borrow_mut(|coder| coder.as_mut()?.encode_if_it_pays(input, width)));
     own.flatten().map_or_else(|| zstd_encode(input, level), Ok)
 }
