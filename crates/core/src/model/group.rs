@@ -97,7 +97,7 @@ impl Group {
     }
 
     /// Callers mostly go through the variables in order, so a search that starts where the last one ended keeps
-    /// their loops linear.
+    /// their loops linear. An index by name would go stale, since `variables` is edited in place everywhere.
     fn search(&self, name: &str) -> Option<usize> {
         thread_local!(static LAST: Cell<usize> = const { Cell::new(0) });
         let (count, last) = (self.variables.len(), LAST.get());

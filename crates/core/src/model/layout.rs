@@ -3,14 +3,14 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use arrow::array::ArrayRef;
+
+use crate::{Error, Options, Result};
+
 /// In a layout's details: its fill value means "missing", although no attribute says so.
 pub const DEFAULT_FILL: &str = "netcdf:default_fill";
 /// In a layout's details: decoding is refused, with this help.
 pub const UNCLEAR_PACKING: &str = "cf:unclear_packing";
-
-use arrow::array::ArrayRef;
-
-use crate::{Error, Options, Result};
 
 /// How a variable's values are arranged in a file.
 #[derive(Clone, Debug, Default)]

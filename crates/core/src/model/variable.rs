@@ -2,6 +2,7 @@
 
 use arrow::datatypes::DataType;
 
+use crate::values::fixed_bytes;
 use crate::{Attribute, Attributes, Layout, Region, Result, StoredType};
 
 /// One axis of a variable.
@@ -118,10 +119,10 @@ impl Variable {
 
     /// The bytes that one decoded value takes: exact for fixed widths, and a guess otherwise.
     pub fn value_bytes(&self) -> u64 {
-        const TYPICAL: usize = 32;
+        const TYPICAL: u64 = 32;
         let stored = self.stored.as_ref().and_then(StoredType::size);
         let width = self.data_type.primitive_width().or((self.data_type == DataType::Boolean).then_some(1));
-        width.or(stored).unwrap_or(TYPICAL).max(1) as u64
+        width.or(stored).map_or_else(|| fixed_bytes(&self.data_type).max(TYPICAL), |bytes| bytes.max(1) as u64)
     }
 
     /// Whether a stored chunk of `other` means the same as one of this variable, byte for byte.
@@ -133,5 +134,18 @@ impl Variable {
             && (ours.shards.is_none() && theirs.shards.is_none())
             && !ours.codecs.iter().any(|codec| matches!(codec, crate::Codec::Other(_)))
             && fixed(self).is_some_and(|stored| Some(stored) == fixed(other))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_value_counts_for_its_whole_width() {
+        let bytes = |data_type| Variable::column("a", data_type).value_bytes();
+        assert_eq!(bytes(DataType::new_fixed_size_list(DataType::Float32, 768, true)), 3072);
+        assert_eq!(bytes(DataType::FixedSizeBinary(1000)), 1000);
+        assert_eq!(bytes(DataType::Int16), 2);
     }
 }

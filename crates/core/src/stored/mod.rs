@@ -21,6 +21,10 @@ pub enum ByteOrder {
 
 impl ByteOrder {
     pub const NATIVE: Self = if cfg!(target_endian = "little") { Self::Little } else { Self::Big };
+
+    pub fn is_native(self) -> bool {
+        self == Self::NATIVE
+    }
 }
 
 /// What follows text that is shorter than its field.
@@ -264,12 +268,6 @@ fn to_native(bytes: &mut [u8], width: usize, order: ByteOrder) {
         4 => reverse::<4>(bytes),
         8 => reverse::<8>(bytes),
         _ => {}
-    }
-}
-
-impl ByteOrder {
-    pub fn is_native(self) -> bool {
-        (self == Self::Little) == cfg!(target_endian = "little")
     }
 }
 

@@ -62,6 +62,16 @@ pub fn ticks_of(values: &ArrayRef) -> Result<ArrayRef> {
     reinterpret(values, &integer_type(values.data_type().primitive_width().unwrap_or(8), true))
 }
 
+/// The bytes that every value of the type takes at least, even a null.
+pub fn fixed_bytes(data_type: &DataType) -> u64 {
+    match data_type {
+        DataType::FixedSizeBinary(bytes) => *bytes as u64,
+        DataType::FixedSizeList(item, size) => fixed_bytes(item.data_type()).saturating_mul(*size as u64),
+        DataType::Struct(fields) => fields.iter().map(|it| fixed_bytes(it.data_type())).fold(0, u64::saturating_add),
+        other => other.primitive_width().unwrap_or(0) as u64,
+    }
+}
+
 /// About how many bytes the values take, not counting the rest of a buffer that they are a slice of.
 pub fn array_bytes(values: &ArrayRef) -> u64 {
     let bytes = match values.data_type() {
