@@ -58,6 +58,18 @@ impl Region {
         changed
     }
 
+    /// The same cells, in an array in which this one's origin lies at `offset`.
+    #[must_use]
+    pub fn moved_by(&self, offset: &[u64]) -> Self {
+        self.iter().zip(offset).map(|(range, offset)| range.start + offset..range.end + offset).collect()
+    }
+
+    /// The same cells, counted from `origin`, which none of them lies before.
+    #[must_use]
+    pub fn counted_from(&self, origin: &[u64]) -> Self {
+        self.iter().zip(origin).map(|(range, origin)| range.start - origin..range.end - origin).collect()
+    }
+
     /// The indices of the blocks that it touches in a grid of blocks of this `shape`, as a region of that grid.
     #[must_use]
     pub fn blocks(&self, shape: &[u64]) -> Self {

@@ -86,8 +86,11 @@ pub(crate) fn plan(variable: &Variable, unit: Option<&[u64]>, bytes: Option<u64>
 
 /// A multiple of `write` that is also one of `read`, or else long enough that few reads are cut.
 fn common_step(read: u64, write: u64) -> u64 {
-    let enough = (8 * read).div_ceil(write);
-    (1..=enough).find(|times| (times * write).is_multiple_of(read)).unwrap_or(enough) * write
+    let (mut divisor, mut rest) = (read, write);
+    while rest > 0 {
+        (divisor, rest) = (rest, divisor % rest);
+    }
+    (read / divisor).min((8 * read).div_ceil(write)) * write
 }
 
 /// One block of a variable, read in its own units and ready to be read in parts.
@@ -101,10 +104,7 @@ impl Restaged {
     /// The parts of `block`, in C order.
     pub fn parts(block: &Region, part: &[u64]) -> impl ExactSizeIterator<Item = Region> + Send + use<> {
         let start = block.start();
-        let shift = move |tile: Region| {
-            tile.iter().zip(&start).map(|(range, start)| range.start + start..range.end + start).collect()
-        };
-        Region::whole(&block.shape()).tiles(part).map(shift)
+        Region::whole(&block.shape()).tiles(part).map(move |tile| tile.moved_by(&start))
     }
 
     /// Reads `block` on all cores. Up to `memory` bytes of it stay in memory; a larger one goes to disk.
@@ -131,16 +131,8 @@ impl Restaged {
                 .then(|| shelf.put_array(whole[0].1.clone()))
                 .transpose()?
                 .filter(|it| matches!(it, Ticket::Held(_)));
-            let inside: Region =
-                tile.iter().zip(&start).map(|(range, start)| range.start - start..range.end - start).collect();
-            let each = inside.blocks(part).indices().map(|index| {
-                let own = Region::block(&index, part);
-                let own = own
-                    .iter()
-                    .zip(&start)
-                    .map(|(range, start)| range.start + start..range.end + start)
-                    .collect::<Region>()
-                    .overlap(block);
+            let each = tile.counted_from(&start).blocks(part).indices().map(|index| {
+                let own = Region::block(&index, part).moved_by(&start).overlap(block);
                 let fragment = own.overlap(&tile);
                 Ok(match &held {
                     Some(ticket) => (own, (tile.clone(), ticket.clone())),
@@ -185,6 +177,12 @@ mod tests {
     fn units_that_line_up_are_read_directly() {
         assert_eq!(planned([1, 200, 400], Some(&[10, 100, 100])), Plan { part: vec![10, 200, 400], block: None });
         assert_eq!(planned([10, 100, 100], None), Plan { part: vec![10, 200, 400], block: None });
+    }
+
+    #[test]
+    fn a_common_step_is_found_at_once_for_any_size_of_chunk() {
+        let steps = [(4, 6), (1 << 40, 1), (101, 100)].map(|(read, write)| common_step(read, write));
+        assert_eq!(steps, [12, 1 << 40, 900]);
     }
 
     #[test]

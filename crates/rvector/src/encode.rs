@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{Array, ArrayRef, AsArray, Int32Array, PrimitiveArray};
 use arrow::compute::cast;
-use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int32Type, Int64Type, TimeUnit};
-use tabgrid_core::values::{cast_exact, plain_type, ticks_of, to_text};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int32Type, Int64Type};
+use tabgrid_core::values::{cast_exact, plain_type, ticks_of, ticks_per_second, to_text};
 use tabgrid_core::{Context, Error, Result, Variable, WriteOptions};
 
 use crate::decode::micros;
@@ -68,12 +68,7 @@ impl Encoder {
         let (Timestamp(unit, _) | Duration(unit) | Time32(unit) | Time64(unit)) = values.data_type() else {
             return Err(Error::usage("the values are not of their variable's type"));
         };
-        let per_second: i64 = match unit {
-            TimeUnit::Second => 1,
-            TimeUnit::Millisecond => 1_000,
-            TimeUnit::Microsecond => 1_000_000,
-            TimeUnit::Nanosecond => 1_000_000_000,
-        };
+        let per_second = ticks_per_second(*unit);
         let ticks = cast(&ticks_of(values)?, &DataType::Int64)?;
         let ticks = ticks.as_primitive::<Int64Type>();
         let seconds = ticks.unary::<_, Float64Type>(|tick| {

@@ -7,7 +7,7 @@ mod names;
 pub mod nested;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 pub use cast::{cast_exact, cast_lossy, first_changed};
 pub use gather::{gather_bytes, take};
 pub use json::{from_json, to_json, to_text};
@@ -60,6 +60,15 @@ pub fn reinterpret(values: &ArrayRef, as_type: &DataType) -> Result<ArrayRef> {
 /// The signed integers that dates, times or durations are stored as.
 pub fn ticks_of(values: &ArrayRef) -> Result<ArrayRef> {
     reinterpret(values, &integer_type(values.data_type().primitive_width().unwrap_or(8), true))
+}
+
+pub fn ticks_per_second(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => 1_000_000_000,
+    }
 }
 
 /// The bytes that every value of the type takes at least, even a null.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArray};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
-use tabgrid_core::values::{cast_exact, cast_lossy, reinterpret, ticks_of, to_text, type_name};
+use tabgrid_core::values::{cast_exact, cast_lossy, reinterpret, ticks_of, ticks_per_second, to_text, type_name};
 use tabgrid_core::{Error, Result, Variable};
 
 use super::Calendar;
@@ -21,12 +21,7 @@ pub struct Clock {
 }
 
 fn nanoseconds(unit: TimeUnit) -> i128 {
-    match unit {
-        TimeUnit::Second => SECOND,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
+    SECOND / i128::from(ticks_per_second(unit))
 }
 
 impl Clock {

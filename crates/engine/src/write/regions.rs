@@ -24,19 +24,11 @@ struct Copy<'a> {
 
 impl Copy<'_> {
     fn in_sink(&self, region: &Region) -> Region {
-        region
-            .iter()
-            .zip(&self.placement.offset)
-            .map(|(range, offset)| range.start + offset..range.end + offset)
-            .collect()
+        region.moved_by(&self.placement.offset)
     }
 
     fn in_source(&self, region: &Region) -> Region {
-        region
-            .iter()
-            .zip(&self.placement.offset)
-            .map(|(range, offset)| range.start - offset..range.end - offset)
-            .collect()
+        region.counted_from(&self.placement.offset)
     }
 
     /// Encodes a `part` of the sink's variable, copying stored chunks where both sides agree.

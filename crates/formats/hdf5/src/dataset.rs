@@ -200,8 +200,7 @@ impl Dataset {
             if array.end()? != range.end {
                 return Err(Error::damaged("it is stored with the wrong size").at(chunk_name(&index)));
             }
-            let axes = part.iter().zip(Region::block(&index, grid.chunk_shape()).start());
-            let inside = axes.map(|(range, start)| range.start - start..range.end - start).collect();
+            let inside = part.counted_from(&Region::block(&index, grid.chunk_shape()).start());
             Ok((part, self.datatype.stored.decode(array.read(&*self.file.medium.blob, &inside)?, cells)?))
         };
         assemble(region, &region.tiles(grid.chunk_shape()).map(piece).collect::<Result<Vec<_>>>()?)

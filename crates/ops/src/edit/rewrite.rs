@@ -68,8 +68,7 @@ impl Patched {
     /// Where new values lie in the variable at `path`.
     fn patch(&self, path: &str) -> Result<Option<(&Placement, Region)>> {
         let Some(placement) = self.placements.iter().find(|placement| placement.to == path) else { return Ok(None) };
-        let shape = self.new.tree().variable(&placement.from)?.shape();
-        Ok(Some((placement, placement.offset.iter().zip(shape).map(|(&start, size)| start..start + size).collect())))
+        Ok(Some((placement, self.new.tree().variable(&placement.from)?.region().moved_by(&placement.offset))))
     }
 }
 
@@ -88,8 +87,7 @@ impl Source for Patched {
         if let Some((placement, new)) =
             self.patch(path)?.map(|(it, patch)| (it, patch.overlap(region))).filter(|(_, it)| it.cells() > 0)
         {
-            let own = new.iter().zip(&placement.offset).map(|(range, offset)| range.start - offset..range.end - offset);
-            let values = self.new.read(&placement.from, &own.collect())?;
+            let values = self.new.read(&placement.from, &new.counted_from(&placement.offset))?;
             if new == *region {
                 return Ok(values);
             }
