@@ -8,7 +8,6 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use tabgrid_core::{Error, Result};
@@ -33,14 +32,9 @@ pub fn digest(path: &Path) -> io::Result<Digest> {
 fn hash(file: &File, length: u64) -> io::Result<u64> {
     let mut hasher = Xxh3::new();
     for piece in disk::pieces(0..length, PIECE) {
-        hasher.update(&read(file, piece)?);
+        hasher.update(&disk::read(file, piece)?);
     }
     Ok(hasher.digest())
-}
-
-pub fn read(file: &File, range: Range<u64>) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; (range.end - range.start) as usize];
-    file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
 }
 
 /// The bytes of a file at `range`, about which the journal holds something at `payload`.
@@ -166,8 +160,8 @@ pub fn parse(file: &File) -> Result<Vec<Record>> {
     let size = file.metadata()?.len();
     let start = (MAGIC.len() + VERSION.len()) as u64;
     let Some(end) = size.checked_sub(8).filter(|&end| end >= start) else { return Ok(Vec::new()) };
-    match read(file, 0..start)?.strip_prefix(MAGIC) {
-        Some(VERSION) if read(file, end..size)? == hash(file, end)?.to_le_bytes() => {}
+    match disk::read(file, 0..start)?.strip_prefix(MAGIC) {
+        Some(VERSION) if disk::read(file, end..size)? == hash(file, end)?.to_le_bytes() => {}
         Some(VERSION) | None => return Ok(Vec::new()),
         Some(_) => {
             return Err(Error::refused("a newer tabgrid left an edit of it unfinished")

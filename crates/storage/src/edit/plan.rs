@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use tabgrid_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::journal::{self, Digest, Record, Span, digest};
+use super::journal::{Digest, Record, Span, digest};
 use super::target::Target;
 use crate::disk::{self, PAGE, Writable};
 
@@ -130,23 +130,23 @@ impl Edit {
         let sizes = self.old_size.min(self.new_size)..=self.old_size.max(self.new_size);
         let mut progress = Progress::of(size == self.new_size, || Ok(sizes.contains(&size)))?;
         let file = File::open(&self.path)?;
-        let present = |range: &Range<u64>| journal::read(&file, range.start.min(size)..range.end.min(size));
+        let present = |range: &Range<u64>| disk::read(&file, range.start.min(size)..range.end.min(size));
         for span in &self.overwritten {
             let (now, both) =
-                (present(&span.range)?, journal::read(journal, span.payload..span.payload + 2 * span.length())?);
+                (present(&span.range)?, disk::read(journal, span.payload..span.payload + 2 * span.length())?);
             let (old, new) = both.split_at(both.len() / 2);
             let is_ours = || Ok(now.iter().zip(old.iter().zip(new)).all(|(now, (old, new))| now == old || now == new));
             progress = progress.max(Progress::of(now == new, is_ours)?);
         }
         for span in &self.cut {
             let now = present(&span.range)?;
-            let is_ours = || Ok(journal::read(journal, span.old_bytes())?.starts_with(&now));
+            let is_ours = || Ok(disk::read(journal, span.old_bytes())?.starts_with(&now));
             progress = progress.max(Progress::of(now.is_empty(), is_ours)?);
         }
         for span in &self.added {
             let now = present(&span.range)?;
             let pages: Vec<_> = disk::pieces(span.range.start..span.range.start + now.len() as u64, PAGE).collect();
-            let hashes = journal::read(journal, span.payload..span.payload + 8 * pages.len() as u64)?;
+            let hashes = disk::read(journal, span.payload..span.payload + 8 * pages.len() as u64)?;
             for (page, hash) in pages.iter().zip(hashes.as_chunks().0) {
                 let bytes = &now[(page.start - span.range.start) as usize..(page.end - span.range.start) as usize];
                 // After a power cut, a page that never reached the disk reads as zeros.
@@ -165,8 +165,8 @@ impl Edit {
             file.set_len(self.old_size)?;
         }
         for span in self.saved() {
-            let old = journal::read(journal, span.old_bytes())?;
-            if !journal::read(&file.file, span.range.clone()).is_ok_and(|now| now == old) {
+            let old = disk::read(journal, span.old_bytes())?;
+            if !disk::read(&file.file, span.range.clone()).is_ok_and(|now| now == old) {
                 file.write_at(span.range.start, &old)?;
             }
         }
