@@ -9,7 +9,8 @@ use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaSt
 use serde_json::{Value, json};
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{
-    Attribute, Blob, Bytes, Codec, Error, Group, Input, Part, Parts, Picks, ReadOptions, Result, Scan, Source, Variable,
+    Attribute, Blob, Bytes, Codec, Error, Group, Input, Part, Parts, Picks, ReadOptions, Result, Scan, Source,
+    Variable, limits,
 };
 
 use crate::container::{Block, CODEC_KEY, Header, Marker, RESERVED, SCHEMA_KEY};
@@ -29,7 +30,7 @@ struct File {
     marker: Marker,
     first_block: u64,
     batch_rows: usize,
-    has_references: bool,
+    extent: Extent,
 }
 
 struct Reader {
@@ -50,10 +51,10 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
         json!({"type": "record", "name": "row", "fields": [{"name": "value", "type": parsed}]})
     };
     let codec = codec::named(header.get(CODEC_KEY).unwrap_or("null"))?;
-    let Extent { fixed_bytes, has_references, .. } = Extent::of(&record, json.len())?;
-    let batch_rows = (options.context.part_bytes() / fixed_bytes.max(1)).clamp(1, BATCH_ROWS) as usize;
+    let extent = Extent::of(&record, json.len())?;
+    let batch_rows = (options.context.part_bytes() / extent.fixed_bytes.max(1)).clamp(1, BATCH_ROWS) as usize;
     let schema = AvroSchema::new(record.to_string());
-    let file = File { blob, schema, codec, marker: header.marker, first_block, batch_rows, has_references };
+    let file = File { blob, schema, codec, marker: header.marker, first_block, batch_rows, extent };
 
     let mut tree = Group::from_schema(&file.decoder(None)?.schema(), None);
     let pairs = header.pairs.iter().filter(|(key, _)| !key.starts_with(RESERVED));
@@ -108,7 +109,8 @@ impl Source for Reader {
         let picks = Picks::new(scan, &self.tree)?;
         let columns: Vec<Variable> = picks.distinct.iter().map(|column| self.tree.variables[*column].clone()).collect();
         // With a column, the library would leave out the types that it names, which another may refer to.
-        let is_whole = columns.len() == self.tree.variables.len() || (self.file.has_references && !columns.is_empty());
+        let is_whole =
+            columns.len() == self.tree.variables.len() || (self.file.extent.has_references && !columns.is_empty());
         let request = Arc::new(Request { file: self.file.clone(), picks, columns, is_whole });
         let (size, part_bytes) = (self.file.blob.size(), (scan.part_bytes / EXPANSION).clamp(1, PART_BYTES));
         let mut next = self.file.first_block;
@@ -130,6 +132,7 @@ impl Source for Reader {
                         blocks: blocks.into_iter(),
                         records: Bytes::new(),
                         left: 0,
+                        null_bytes: 0,
                     };
                     Ok(Box::new(std::iter::from_fn(move || run.next_batch().transpose())))
                 });
@@ -159,6 +162,8 @@ struct Run {
     /// The unread bytes and the number of unread records of the current block.
     records: Bytes,
     left: u64,
+    /// The most that null items take in the blocks that this batch has begun.
+    null_bytes: u64,
 }
 
 impl Run {
@@ -176,12 +181,18 @@ impl Run {
         self.records =
             codec::decompress(self.request.file.codec.as_ref(), self.stored.slice(first..last)).map_err(place)?;
         self.left = block.rows;
+        let null_bytes = self.request.file.extent.null_item_bytes_in(&self.records);
+        limits::check("the room for its null items", null_bytes, limits::CHUNK_BYTES).map_err(place)?;
+        self.null_bytes += null_bytes;
         Ok(true)
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let (mut rows, batch_rows) = (0, self.request.file.batch_rows);
-        while rows < batch_rows && (self.left > 0 || self.next_block()?) {
+        self.null_bytes = 0;
+        while rows < batch_rows
+            && (self.left > 0 || ((rows == 0 || self.null_bytes < PART_BYTES) && self.next_block()?))
+        {
             let (count, mut at) = (self.left.min((batch_rows - rows) as u64), 0);
             for _ in 0..count {
                 at += self.decoder.decode(&self.records[at..]).map_err(Error::damaged)?;

@@ -111,3 +111,17 @@ fn null_fixed_values_count_for_their_declared_size() {
     let batches = parts.flat_map(|part| part.unwrap().collect().unwrap());
     assert_eq!(batches.map(|batch| batch.num_rows()).collect::<Vec<_>>(), [1, 1, 1]);
 }
+
+#[test]
+fn null_items_of_a_wide_type_are_refused_before_room_is_made_for_them() {
+    let list_of_nulls = |size: i32| {
+        let items = json!(["null", {"type": "fixed", "name": "wide", "size": size}]);
+        let mut file = of_types([json!({"type": "array", "items": items})], 0).to_vec();
+        // One run of 60 items, each a null, and the end of the array.
+        Block::write(1, &[&[120][..], &[0; 61]].concat(), &[7; 16], &mut file);
+        read(file.into(), &[0])
+    };
+    assert!(list_of_nulls(1 << 28).unwrap_err().to_string().contains("past the limit"));
+    let rows = list_of_nulls(1 << 16).unwrap();
+    assert_eq!(arrow::array::AsArray::as_list::<i32>(rows.column(0)).values().null_count(), 60);
+}

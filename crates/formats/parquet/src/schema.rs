@@ -10,8 +10,8 @@ use parquet::basic::Type;
 use parquet::file::metadata::KeyValue;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use tabgrid_core::values::nested::{children, map_children, map_leaves};
-use tabgrid_core::values::plain_type;
-use tabgrid_core::{Error, Result};
+use tabgrid_core::values::{fixed_bytes, plain_type};
+use tabgrid_core::{Error, Result, ResultExt, limits};
 
 use crate::footer::{Footer, fault};
 
@@ -52,6 +52,10 @@ impl Columns {
             (_, plain) => plain.clone(),
         };
         let decoded: Fields = read.fields().iter().map(|field| map_leaves(field, &mut decodable)).collect();
+        for field in &decoded {
+            limits::check("each value", fixed_bytes(field.data_type()), limits::FIELD_BYTES)
+                .in_variable(field.name())?;
+        }
         let declare = |(position, field): (usize, &Arc<Field>)| match hint
             .as_ref()
             .and_then(|hint| hint.fields().get(position))

@@ -1,5 +1,8 @@
 //! Decodes the columns that are nested or of a rarer type or encoding, with the `parquet` crate.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, TimeUnit};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
@@ -10,7 +13,8 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::ColumnDescPtr;
 use tabgrid_core::values::nested::leaves;
-use tabgrid_core::{Error, Result};
+use tabgrid_core::values::ticks_per_second;
+use tabgrid_core::{Error, Result, limits};
 
 use super::File;
 use super::pages::{DataPage, passed_through};
@@ -22,18 +26,16 @@ pub const EPOCH_DAY: i64 = 2_440_588;
 pub const DAY_NANOSECONDS: i64 = 86_400_000_000_000;
 
 pub fn nanoseconds_in(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
+    1_000_000_000 / ticks_per_second(unit)
 }
 
 /// Opens the pages of a column chunk of the row group, by its position.
 pub type OpenPages<'a> = &'a dyn Fn(usize) -> Result<Box<dyn PageReader>>;
 
-pub struct LibraryColumns(ParquetRecordBatchReader);
+pub struct LibraryColumns {
+    reader: ParquetRecordBatchReader,
+    padding: Padding,
+}
 
 impl LibraryColumns {
     /// Reads `columns`, which ascend, from row `start` of the row group on.
@@ -48,15 +50,17 @@ impl LibraryColumns {
         let schema = &file.columns;
         let mask = ProjectionMask::roots(&schema.parquet, columns.iter().copied());
         let levels = parquet_to_arrow_field_levels(&schema.parquet, mask, Some(&schema.decoded)).map_err(fault)?;
-        let chunks = Chunks { file, group: file.metadata.row_group(group), open };
+        let chunks = Chunks { file, group: file.metadata.row_group(group), open, padding: Padding::default() };
         let rest =
             (start > 0).then(|| vec![RowSelector::skip(start), RowSelector::select(chunks.num_rows() - start)].into());
-        ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, batch_rows, rest).map(Self).map_err(fault)
+        let reader = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, batch_rows, rest);
+        Ok(Self { reader: reader.map_err(fault)?, padding: chunks.padding })
     }
 
     /// The next batch, which must have `rows` rows.
     pub fn read(&mut self, rows: usize) -> Result<Vec<ArrayRef>> {
-        let batch = self.0.next().transpose()?.filter(|batch| batch.num_rows() >= rows).ok_or_else(cut_short)?;
+        self.padding.0.store(0, Ordering::Relaxed);
+        let batch = self.reader.next().transpose()?.filter(|batch| batch.num_rows() >= rows).ok_or_else(cut_short)?;
         Ok(batch.slice(0, rows).columns().to_vec())
     }
 }
@@ -65,6 +69,7 @@ struct Chunks<'a> {
     file: &'a File,
     group: &'a RowGroupMetaData,
     open: OpenPages<'a>,
+    padding: Padding,
 }
 
 impl Chunks<'_> {
@@ -90,6 +95,11 @@ impl RowGroups for Chunks<'_> {
             let times = Int96Pages { column: self.file.columns.parquet.column(leaf), unit };
             pages = passed_through(pages, move |page| times.check(page));
         }
+        let column = self.file.columns.parquet.column(leaf);
+        if column.physical_type() == Type::FIXED_LEN_BYTE_ARRAY && column.max_rep_level() > 0 {
+            let padding = self.padding.clone();
+            pages = passed_through(pages, move |page| padding.add(page, column.type_length().max(0) as u64));
+        }
         Ok(Box::new(OneChunk(Some(pages))))
     }
 
@@ -113,6 +123,19 @@ impl Iterator for OneChunk {
 }
 
 impl PageIterator for OneChunk {}
+
+/// The bytes that list items of a fixed width take beyond those of their pages, in the batch being read.
+/// A null takes the whole width, and nothing else bounds how many of them one row has.
+#[derive(Clone, Default)]
+struct Padding(Arc<AtomicU64>);
+
+impl Padding {
+    fn add(&self, page: &Page, width: u64) -> Result<()> {
+        let bytes = (u64::from(page.num_values()) * width).saturating_sub(page.buffer().len() as u64);
+        let all = self.0.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        limits::check("the room for the items of some lists", all, limits::CHUNK_BYTES).map(drop)
+    }
+}
 
 /// Refuses the timestamps that the library would wrap around.
 struct Int96Pages {

@@ -13,8 +13,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use parking_lot::Mutex;
 use parquet::basic::Type;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use tabgrid_core::values::cast_exact;
-use tabgrid_core::values::nested;
+use tabgrid_core::values::{cast_exact, fixed_bytes, nested};
 use tabgrid_core::{Batches, Bytes, Context, Error, Group, Part, Parts, Picks, Result, ResultExt, Scan, pipeline};
 
 use super::flat::{FlatColumn, values_for};
@@ -62,6 +61,10 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
     let metadata = request.file.metadata.row_group(group);
     let rows = metadata.num_rows() as u64;
     let bytes = request.leaves().map(|leaf| decoded_bytes(metadata.column(leaf), rows)).fold(0, u64::saturating_add);
+    // A null list of a fixed size has one entry in its chunk, and takes the room of all its items.
+    let fixed =
+        request.picks.distinct.iter().map(|column| fixed_bytes(request.file.columns.decoded[*column].data_type()));
+    let bytes = bytes.max(rows.saturating_mul(fixed.fold(0, u64::saturating_add)));
     let row_bytes = bytes.div_ceil(rows.max(1)).max(1);
     let most_rows = (request.part_bytes / row_bytes).max(1);
     let batch_rows = 1 << (BATCH_BYTES / row_bytes).clamp(BATCH_ROWS.0, BATCH_ROWS.1).min(most_rows).ilog2();

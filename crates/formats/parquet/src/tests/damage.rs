@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, StringArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, StringArray, new_null_array};
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Schema};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData};
@@ -62,13 +63,18 @@ fn a_changed_page_without_a_checksum_gives_valid_arrays_or_an_error() {
 /// 3,000 nulls in a column that is said to be `width` bytes wide, and to have `values` values.
 fn wide_nulls(width: i32, values: i64) -> Bytes {
     let file = written(&[table(vec![("wide", new_null_array(&DataType::FixedSizeBinary(1), 3000))])], None);
-    let (footer, stored) = Footer::read(&file).unwrap();
-    let field = Field::new("wide", DataType::FixedSizeBinary(width), true);
+    declared_as(&file, DataType::FixedSizeBinary(width), 3000, values)
+}
+
+/// The pages of a file of one column, under a footer that says this of them.
+fn declared_as(file: &Bytes, data_type: DataType, rows: i64, values: i64) -> Bytes {
+    let (footer, stored) = Footer::read(file).unwrap();
+    let field = Field::new("wide", data_type, true);
     let schema = Arc::new(ArrowSchemaConverter::new().convert(&Schema::new(vec![field])).unwrap());
     let chunk = footer.metadata().unwrap().row_group(0).column(0).clone().into_builder().set_num_values(values);
     let group =
-        RowGroupMetaData::builder(schema.clone()).set_num_rows(3000).add_column_metadata(chunk.build().unwrap());
-    let head = FileMetaData::new(1, 3000, None, None, schema, None);
+        RowGroupMetaData::builder(schema.clone()).set_num_rows(rows).add_column_metadata(chunk.build().unwrap());
+    let head = FileMetaData::new(1, rows, None, None, schema, None);
     let mut bytes = file[..stored.start as usize].to_vec();
     ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(head, vec![group.build().unwrap()])).finish().unwrap();
     bytes.into()
@@ -84,4 +90,19 @@ fn a_declared_width_takes_no_more_memory_than_one_value_may() {
         let first = source.scan("", &Scan::all(&context(), source.tree())).unwrap().next().unwrap().unwrap();
         assert_eq!(first.rows, Some(1));
     }
+}
+
+/// 3,000 null items in one list, whose items are said to be `width` bytes wide.
+fn list_of_wide_nulls(width: i32) -> Bytes {
+    let item = |width| Arc::new(Field::new_list_field(DataType::FixedSizeBinary(width), true));
+    let (lengths, nulls) = (OffsetBuffer::from_lengths([3000]), new_null_array(&DataType::FixedSizeBinary(1), 3000));
+    let file = written(&[table(vec![("wide", Arc::new(ListArray::new(item(1), lengths, nulls, None)))])], None);
+    declared_as(&file, DataType::List(item(width)), 1, 3000)
+}
+
+#[test]
+fn null_items_of_a_wide_type_are_refused_before_room_is_made_for_them() {
+    let error = read(&list_of_wide_nulls(1 << 27)).unwrap_err();
+    assert!(error.to_string().contains("past the limit"), "{error}");
+    assert_eq!(read(&list_of_wide_nulls(1000)).unwrap()[0].as_list::<i32>().values().null_count(), 3000);
 }
