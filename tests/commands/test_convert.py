@@ -189,3 +189,12 @@ def test_overwrite_does_not_take_a_users_files_for_shards(tabgrid, name):
     Path("mine", name).write_text("a\n1\n")
     Path("in.csv").write_text("a\n2\n")
     assert "not replaced" in tabgrid.refuses("split in.csv mine --rows 1 --overwrite")
+
+
+@pytest.mark.parametrize("name", ["out.h5", "out.zarr"])
+def test_nulls_among_all_values_of_a_type_are_marked_in_a_wider_one(tabgrid, name):
+    table = pa.table({"a": pa.array([*range(-128, 128), None], pa.int8())})
+    pq.write_table(table, "in.parquet")
+    tabgrid(f"convert in.parquet {name}")
+    tabgrid(f"convert {name} back.parquet")
+    assert pq.read_table("back.parquet")["a"] == table["a"]

@@ -112,6 +112,7 @@ impl Fit<'_> {
                 let wider =
                     tabgrid_core::values::integer_type(2 * variable.data_type.primitive_width().unwrap_or(4), true);
                 variable.retype(wider.clone());
+                variable.nullable = true;
                 let step = step.then(Step::convert(move |values| cast_exact(values, &wider)));
                 return self.mark_nulls(source, path, variable, step, record);
             }
