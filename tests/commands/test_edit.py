@@ -203,3 +203,10 @@ def test_shorter_text_is_padded_to_the_targets_characters(tabgrid):
     tabgrid("append short.nc t.nc")
     assert "does not fit" in tabgrid.refuses("append long.nc t.nc")
     assert xr.load_dataset("t.nc")["s"].values.tolist() == [b"abc", b"d"]
+
+
+def test_a_new_shard_of_text_keeps_values_as_typed(tabgrid):
+    Path("d/year=2020").mkdir(parents=True)
+    Path("d/year=2020/part-0.csv").write_text("a,b\n1.50,x\n")
+    tabgrid("append - d --from csv", stdin="b,year,a\ny,2020,2.50\n")
+    assert Path("d/year=2020/part-1.csv").read_text() == "a,b\n2.50,y\n"

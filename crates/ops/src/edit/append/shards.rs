@@ -4,9 +4,9 @@ use std::path::Path;
 
 use arrow::array::{Array, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use tabgrid_core::values::to_text;
-use tabgrid_core::{Context, Error, Group, Output, Part, Parts, Result, ResultExt, Scan, Source};
+use tabgrid_core::{Column, Context, Error, Group, Output, Part, Parts, Result, ResultExt, Scan, Source};
 use tabgrid_engine::{Dataset, Query, Shelf, Target, Ticket, drive_parts, hive, named_format};
 use tabgrid_storage::{TempDir, Transaction};
 
@@ -59,12 +59,14 @@ pub(super) fn append(
     let (transaction, scratch) = (Transaction::begin(folder, context)?, TempDir::create(context)?);
     let first_name = format!("part-00000.{}", format.extensions.first().unwrap_or(&format.name));
     let mut table = new.tree().clone();
-    table.variables =
-        (0..table.variables.len()).filter(|at| !keys.contains(at)).map(|at| table.variables[at].clone()).collect();
-    table.variables.iter_mut().for_each(|column| column.as_typed = None);
+    let others: Vec<usize> = (0..table.variables.len()).filter(|at| !keys.contains(at)).collect();
+    table.variables = others.iter().map(|at| table.variables[*at].clone()).collect();
+    let typed = (0..others.len()).filter(|at| table.variables[*at].as_typed.is_some()).map(Column::AsTyped);
+    let columns: Vec<Column> = (0..others.len()).map(Column::Value).chain(typed).collect();
+    let carried: Vec<Column> = columns.iter().map(|column| column.moved(|at| others[at])).collect();
     table.set_rows(None);
     let mut added = 0;
-    for (subfolder, tickets) in by_folder(new.as_ref(), &keys, &shelf, context)? {
+    for (subfolder, tickets) in by_folder(new.as_ref(), &keys, &carried, &shelf, context)? {
         let beside = old
             .iter()
             .flat_map(|old| &old.files)
@@ -77,7 +79,12 @@ pub(super) fn append(
         let mut names = std::iter::successors(Some(name), |name| Some(next_name(name)))
             .map(|name| tabgrid_core::join_path(&subfolder, &name));
         let key = names.find(|key| !folder.join(key).exists()).unwrap_or_default();
-        let rows = std::sync::Arc::new(Shelved { tree: table.clone(), shelf: shelf.clone(), tickets });
+        let rows = std::sync::Arc::new(Shelved {
+            tree: table.clone(),
+            columns: columns.clone(),
+            shelf: shelf.clone(),
+            tickets,
+        });
         let staged = scratch.path().join("shard");
         let shard = old.as_ref().unwrap_or(input).with(rows);
         added += target
@@ -108,22 +115,25 @@ fn next_name(name: &str) -> String {
     }
 }
 
-/// The rows without their `keys` columns, by the path of their hive folder.
+/// The `carried` columns of the rows, by the path of the hive folder that their `keys` name.
 fn by_folder(
     new: &dyn Source,
     keys: &[usize],
+    carried: &[Column],
     shelf: &Shelf,
     context: &Context,
 ) -> Result<IndexMap<String, Vec<Ticket>>> {
     let table = new.tree();
-    let others: Vec<usize> = (0..table.variables.len()).filter(|at| !keys.contains(at)).collect();
+    let scan = Scan::new(context, keys.iter().copied().map(Column::Value).chain(carried.iter().copied()).collect());
+    let others: Vec<usize> = (keys.len()..scan.columns.len()).collect();
     let sort = |batch: RecordBatch| {
         let mut rows: IndexMap<String, Vec<u32>> = IndexMap::new();
         for row in 0..batch.num_rows() {
             let value = |column: &arrow::array::ArrayRef| column.is_valid(row).then(|| to_text(column, row));
             let names = keys
                 .iter()
-                .map(|&key| hive::folder_name(&table.variables[key].name, value(batch.column(key)).as_deref()));
+                .zip(batch.columns())
+                .map(|(&key, column)| hive::folder_name(&table.variables[key].name, value(column).as_deref()));
             rows.entry(names.collect::<Vec<_>>().join("/")).or_default().push(row as u32);
         }
         let values = batch.project(&others)?;
@@ -133,16 +143,18 @@ fn by_folder(
     };
     let mut folders: IndexMap<String, Vec<Ticket>> = IndexMap::new();
     let work = |part: Part| part.decode()?.map(|batch| sort(batch?)).collect::<Result<Vec<_>>>();
-    drive_parts(context, "reading", new.scan("", &Scan::all(context, table))?, work, |sorted| {
+    drive_parts(context, "reading", new.scan("", &scan)?, work, |sorted| {
         sorted.into_iter().flatten().for_each(|(path, ticket)| folders.entry(path).or_default().push(ticket));
         Ok(())
     })?;
     Ok(folders)
 }
 
-/// One shard's rows. They are scanned once, for all columns in order.
+/// One shard's rows.
 struct Shelved {
     tree: Group,
+    /// What each batch holds: every form that a writer may ask for.
+    columns: Vec<Column>,
     shelf: std::sync::Arc<Shelf>,
     tickets: Vec<Ticket>,
 }
@@ -152,9 +164,16 @@ impl Source for Shelved {
         &self.tree
     }
 
-    fn scan(&self, _group: &str, _scan: &Scan) -> Result<Parts> {
+    fn scan(&self, _group: &str, scan: &Scan) -> Result<Parts> {
+        let places: IndexSet<&Column> = self.columns.iter().collect();
+        let wanted: Vec<usize> = scan.columns.iter().filter_map(|column| places.get_index_of(column)).collect();
         let shelf = self.shelf.clone();
-        Ok(Box::new(self.tickets.clone().into_iter().map(move |ticket| Ok(Part::ready(vec![shelf.get(&ticket)?])))))
+        Ok(Box::new(
+            self.tickets
+                .clone()
+                .into_iter()
+                .map(move |ticket| Ok(Part::ready(vec![shelf.get(&ticket)?.project(&wanted)?]))),
+        ))
     }
 }
 
