@@ -4,6 +4,7 @@
 
 mod context;
 mod contract;
+pub mod cores;
 mod error;
 pub mod limits;
 mod model;

@@ -16,7 +16,7 @@ use std::thread::JoinHandle;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, cores};
 
 /// Deep enough for the deepest nesting that `limits` allows.
 const STACK_BYTES: usize = 16 << 20;
@@ -52,13 +52,18 @@ pub fn map<T: Send, U: Send>(
     collect(context.threads, Some(context), items.into_iter(), work)
 }
 
+/// Whether [`map_on_spare`] would find a thread to help.
+pub fn has_spare() -> bool {
+    SPARE.with_borrow(|spare| spare.as_ref().is_some_and(|spare| spare.load(Ordering::Relaxed) > 0))
+}
+
 /// As [`map`], inside a task: on the calling thread, and on those of its run that have no task of their own.
 /// That is how the last or only part of a job still uses all cores.
 pub fn map_on_spare<T: Send, U: Send>(
     items: impl IntoIterator<Item = T, IntoIter: Send>,
     work: impl Fn(T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    let Some(spare) = SPARE.with_borrow(Clone::clone).filter(|spare| spare.load(Ordering::Relaxed) > 0) else {
+    let Some(spare) = SPARE.with_borrow(Clone::clone).filter(|_| has_spare()) else {
         return items.into_iter().map(work).collect();
     };
     let helpers = spare.swap(0, Ordering::Relaxed);
@@ -142,15 +147,18 @@ fn run_in<T: Send, U: Send>(
     if room.threads <= 1 {
         // Its tasks may still use the spare threads of a run around it.
         take_tasks();
-        return queue.state.into_inner().outcome.unwrap_or(Ok(()));
+    } else {
+        std::thread::scope(|scope| {
+            for _ in 1..workers {
+                // A thread that cannot start leaves its share to the others.
+                let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, cores::apart(worker));
+            }
+            if workers > 1 {
+                std::thread::yield_now();
+            }
+            worker();
+        });
     }
-    std::thread::scope(|scope| {
-        for _ in 1..workers {
-            // A thread that cannot start leaves its share to the others.
-            let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
-        }
-        worker();
-    });
     queue.state.into_inner().outcome.unwrap_or(Ok(()))
 }
 
