@@ -24,5 +24,6 @@ pub use read::zip::zip_folder;
 pub use temp::{LocalCopy, Spool, TempDir, TempFile};
 pub use write::destination::Destination;
 pub use write::flat::FlatSink;
+pub use write::positioned::PositionedFile;
 pub use write::staging::{Staging, already_exists};
 pub use write::stream::Stream;

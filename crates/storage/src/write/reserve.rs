@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// A file gets no reserve until it has this size, and then this much at a time.
+/// A file gets no reserve until it has this size.
+const LEAST: u64 = 768 << 10;
+/// How far a reserve reaches past the write that makes it.
 const STEP: u64 = 4 << 20;
 
 /// Where the reserve ends: 0 before there is one, and `u64::MAX` once none is to be had.
@@ -16,7 +18,7 @@ impl Reserve {
     /// Comes before the write of `start..end`. A failure is left for that write to meet.
     pub fn cover(&self, file: &File, start: u64, end: u64) {
         let reserved = self.0.load(Ordering::Relaxed);
-        if end > reserved.max(STEP) {
+        if end > reserved.max(LEAST) {
             let (start, end) = (start.max(reserved), end + STEP);
             let has_room = allocate_on_ext4(file, start, end);
             self.0.fetch_max(if has_room { end } else { u64::MAX }, Ordering::Relaxed);

@@ -10,9 +10,8 @@ use tabgrid_core::{
     Bytes, Commit, Dimension, Error, Region, Result, ResultExt, Sink, Variable, WriteOptions, split_path,
 };
 
-use tabgrid_storage::Transaction;
+use tabgrid_storage::{PositionedFile, Transaction};
 
-use super::files::Staged;
 use crate::Dataset;
 use crate::dataset::Storage;
 use crate::library::file::File;
@@ -36,25 +35,30 @@ struct Target {
 }
 
 impl Writer {
-    fn over(file: Arc<File>, options: &WriteOptions) -> Self {
-        Self { file, lossy: options.lossy, targets: HashMap::new(), editing: false, finish: Vec::new() }
+    fn over(
+        file: Arc<File>,
+        options: &WriteOptions,
+        finish: impl FnOnce() -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { file, lossy: options.lossy, targets: HashMap::new(), editing: false, finish: vec![Box::new(finish)] }
     }
 
     pub(super) fn create(path: &Path, options: &WriteOptions) -> Result<Self> {
-        Ok(Self::over(File::create(Arc::new(Staged::open(path, true)?))?, options))
+        let staged = Arc::new(PositionedFile::open(path, true)?);
+        Ok(Self::over(File::create(staged.clone())?, options, move || staged.finish()))
     }
 
     /// Opens a file that nothing else sees until it is finished.
     pub fn staged(path: &Path, options: &WriteOptions) -> Result<Self> {
-        Ok(Self::over(File::editing(Arc::new(Staged::open(path, false)?)), options))
+        let staged = Arc::new(PositionedFile::open(path, false)?);
+        Ok(Self::over(File::editing(staged.clone()), options, move || staged.finish()))
     }
 
     /// Opens a file that the caller has locked. Finishing commits every change at once, through the journal.
     pub fn transaction(path: &Path, options: &WriteOptions) -> Result<Self> {
         let transaction = Transaction::begin(path, &options.context)?;
-        let mut this = Self { editing: true, ..Self::over(File::editing(transaction.file("")?), options) };
-        this.then(move || transaction.commit());
-        Ok(this)
+        let file = File::editing(transaction.file("")?);
+        Ok(Self { editing: true, ..Self::over(file, options, move || transaction.commit()) })
     }
 
     /// Adds a step that follows the closing of the file.
