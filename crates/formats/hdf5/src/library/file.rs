@@ -88,10 +88,17 @@ impl File {
             let mut recent = RECENT.lock();
             recent.push_back(Arc::downgrade(self));
             if let Some(oldest) = (recent.len() > FILES_KEPT_OPEN).then(|| recent.pop_front()?.upgrade()).flatten() {
-                oldest.open.lock().take();
+                oldest.rest();
             }
         }
         job(open)
+    }
+
+    /// Gives up the handle of a file that is only read, until it is next used.
+    pub fn rest(&self) {
+        let _lock = lock();
+        self.open.lock().take();
+        self.medium.rest();
     }
 
     /// Holds the lock, and lets the library follow links into this file's folder.

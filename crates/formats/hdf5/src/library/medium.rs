@@ -9,9 +9,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tabgrid_core::{Blob, Bytes, Error, Result};
 
-/// Metadata lies in small pieces between the chunks, so a remote file's is fetched in blocks of this size.
+/// Metadata lies in small pieces between the chunks, so it is read in blocks of this size.
 const BLOCK_BYTES: u64 = 16 << 10;
-const BLOCKS_KEPT: usize = 1024;
+const LOCAL_BLOCKS_KEPT: usize = 16;
+const REMOTE_BLOCKS_KEPT: usize = 1024;
 
 /// A file that can be written by position, and that reads back what was written.
 pub(crate) trait Writable: Blob {
@@ -51,7 +52,7 @@ impl Medium {
         past.fill(0);
         match inside {
             0 => {}
-            ..=BLOCK_BYTES if self.blob.is_remote() => self.read_blocks(offset, stored)?,
+            ..=BLOCK_BYTES if !self.is_writable() => self.read_blocks(offset, stored)?,
             _ => self.blob.read_at(offset, stored)?,
         }
         for (at, bytes) in self.stopped.lock().iter().flat_map(|stopped| &stopped.held) {
@@ -62,7 +63,7 @@ impl Medium {
 
     fn read_blocks(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let mut blocks = self.blocks.lock();
-        if blocks.len() > BLOCKS_KEPT {
+        if blocks.len() > if self.blob.is_remote() { REMOTE_BLOCKS_KEPT } else { LOCAL_BLOCKS_KEPT } {
             blocks.clear();
         }
         let end = offset + buffer.len() as u64;
@@ -75,6 +76,13 @@ impl Medium {
             blocks.insert(start, block);
         }
         Ok(())
+    }
+
+    /// Frees the blocks, if they are cheap to read again.
+    pub fn rest(&self) {
+        if !self.blob.is_remote() {
+            self.blocks.lock().clear();
+        }
     }
 
     pub fn write(&self, offset: u64, bytes: &[u8]) {

@@ -96,6 +96,8 @@ impl Catalog {
             let paths = |scales: Vec<Place>| scales.iter().filter_map(|scale| walk.seen.get(scale).cloned()).collect();
             walk.catalog.scales.entry(path).or_default().attached = axes.into_iter().map(paths).collect();
         }
+        // A small file needs the library no more, and the next one can have its memory.
+        file.rest();
         Ok(walk.catalog)
     }
 }
