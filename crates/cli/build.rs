@@ -6,13 +6,33 @@
 use std::path::Path;
 use std::process::Command;
 
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_default()
+}
+
+/// Whether an empty program links with `argument`, by the linker and flags of this build.
+fn links_with(argument: &str) -> bool {
+    let (folder, flags) = (variable("OUT_DIR"), variable("CARGO_ENCODED_RUSTFLAGS"));
+    let source = Path::new(&folder).join("empty.rs");
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.arg(&source).args(["--out-dir", &folder, "--target", &variable("TARGET"), &format!("-Clink-arg={argument}")]);
+    rustc.args(flags.split('\x1f').filter(|flag| !flag.is_empty()));
+    rustc.args(std::env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    std::fs::write(&source, "fn main() {}").and_then(|()| rustc.output()).is_ok_and(|it| it.status.success())
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    let [target, host] = ["TARGET", "HOST"].map(|name| std::env::var(name).unwrap_or_default());
+    println!("cargo::rerun-if-changed=startup.ld");
+    let [target, host] = ["TARGET", "HOST"].map(variable);
     if !target.ends_with("linux-gnu") {
         return;
     }
     println!("cargo::rustc-link-arg-bins=-no-pie");
+    let script = format!("-T{}/startup.ld", variable("CARGO_MANIFEST_DIR"));
+    if links_with(&script) {
+        println!("cargo::rustc-link-arg-bins={script}");
+    }
     // Blosc's Snappy needs a few functions of the C++ library, and loading the shared one is a fifth of the start.
     let answer = Command::new("cc").arg("-print-file-name=libstdc++.a").output();
     let archive = answer.map(|answer| String::from_utf8_lossy(&answer.stdout).trim().to_owned()).unwrap_or_default();

@@ -8,6 +8,7 @@ mod print;
 mod progress;
 mod signals;
 mod trim;
+mod warm;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -36,13 +37,11 @@ struct Arguments<C: Subcommand = commands::Command> {
 
 /// Defining every command takes a tenth as long as an append, so an edit is parsed without the others.
 fn parse(words: Vec<OsString>) -> Result<Arguments, clap::Error> {
-    let is_edit = words.get(1).and_then(|name| name.to_str()).is_some_and(commands::Edit::has_subcommand);
-    match is_edit.then(|| Arguments::<commands::Edit>::try_parse_from(&words)) {
-        Some(parsed) => {
-            parsed.map(|it| Arguments { command: commands::Command::Edit(it.command), running: it.running })
-        }
-        None => Arguments::try_parse_from(words),
+    if !words.get(1).and_then(|name| name.to_str()).is_some_and(commands::Edit::has_subcommand) {
+        return Arguments::try_parse_from(words);
     }
+    let Arguments { command, running } = Arguments::try_parse_from(words)?;
+    Ok(Arguments { command: commands::Command::Edit(command), running })
 }
 
 /// Runs one command line, the program's name first, and returns its exit status:
@@ -57,6 +56,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 /// A library that is loaded at run time must call this one: [`Allocator`] needs static thread-local storage.
 pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
+    warm::up(&arguments);
     // A URL may also stand inside a query.
     let names_url = arguments.iter().any(|argument| argument.to_string_lossy().contains("://"));
     let arguments = match parse(arguments) {

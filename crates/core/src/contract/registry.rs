@@ -48,6 +48,8 @@ pub struct Registration {
     /// The capabilities under options that change them, such as an older version of the format.
     pub narrow: fn(Capabilities, &Options) -> Result<Capabilities>,
     pub edit: Option<EditFn>,
+    /// Starts a library that is slow to start, ahead of its first use. Nothing may depend on its being called.
+    pub warm_up: Option<fn()>,
 }
 
 inventory::collect!(Registration);
@@ -66,6 +68,7 @@ impl Registration {
             write_options: &[],
             narrow: |capabilities, _| Ok(capabilities),
             edit: None,
+            warm_up: None,
         }
     }
 
@@ -107,6 +110,11 @@ impl Registration {
     #[must_use]
     pub const fn editor(self, edit: EditFn) -> Self {
         Self { edit: Some(edit), ..self }
+    }
+
+    #[must_use]
+    pub const fn warm_up(self, warm_up: fn()) -> Self {
+        Self { warm_up: Some(warm_up), ..self }
     }
 
     pub fn recognises(&self, probe: &Probe<'_>) -> Confidence {

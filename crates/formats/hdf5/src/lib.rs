@@ -15,7 +15,7 @@ mod write;
 
 pub use dataset::Dataset;
 pub use library::space::{Extent, UNLIMITED};
-pub use library::{c_text, lock};
+pub use library::{c_text, lock, start};
 pub use read::{Catalog, Hdf5Source, Scales, Strings, has_signature, root_has_attribute};
 use tabgrid_core::{AttributeSupport, Capabilities, Kind, OptionDoc, Registration, Structure, Types, inventory};
 pub use values::{Cells, Form, References};
@@ -62,6 +62,7 @@ inventory::submit! {
         .read_options(READ_OPTIONS)
         .writer(write::create, HOLDS)
         .editor(write::edit)
+        .warm_up(start)
 }
 
 #[cfg(test)]

@@ -51,6 +51,7 @@ inventory::submit! {
         .write_options(WRITE_OPTIONS)
         .narrow(kind::narrow)
         .editor(dispatch::edit)
+        .warm_up(tabgrid_hdf5::start)
 }
 
 #[cfg(test)]

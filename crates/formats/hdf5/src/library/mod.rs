@@ -71,6 +71,11 @@ pub fn lock() -> ReentrantMutexGuard<'static, ()> {
     guard
 }
 
+/// Starts the library ahead of its first use.
+pub fn start() {
+    drop(lock());
+}
+
 fn fail_callback(error: Error) {
     CALLBACK_ERROR.set(Some(error));
 }
