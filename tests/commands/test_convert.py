@@ -2,6 +2,8 @@
 
 import datetime as dt
 import decimal
+import signal
+import subprocess
 from pathlib import Path
 
 import h5py
@@ -198,3 +200,15 @@ def test_nulls_among_all_values_of_a_type_are_marked_in_a_wider_one(tabgrid, nam
     tabgrid(f"convert in.parquet {name}")
     tabgrid(f"convert {name} back.parquet")
     assert pq.read_table("back.parquet")["a"] == table["a"]
+
+
+def test_a_hangup_does_not_stop_a_command_under_nohup(tabgrid):
+    argv = ["nohup", tabgrid.binary, "convert", "-", "out.csv", "--from", "csv"]
+    text = b"a\n" + b"1\n" * 500_000
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as command:
+        # A pipe holds less than this, so the command is reading once the write returns.
+        command.stdin.write(text)
+        command.stdin.flush()
+        command.send_signal(signal.SIGHUP)
+    assert command.returncode == 0
+    assert Path("out.csv").read_bytes() == text
