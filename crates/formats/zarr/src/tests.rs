@@ -125,3 +125,21 @@ fn an_append_that_stops_anywhere_shows_the_old_data_or_the_new() {
         }
     }
 }
+
+/// The error from reading the first cell of a version 2 array that declares this type.
+fn refusal(dtype: serde_json::Value) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let document = serde_json::json!({
+        "zarr_format": 2, "shape": [1], "chunks": [1], "dtype": dtype, "order": "C", "fill_value": 0,
+        "filters": null, "compressor": null,
+    });
+    std::fs::write(folder.path().join(".zarray"), document.to_string()).unwrap();
+    served(folder.path(), &Arc::default()).unwrap().read("data", &Region::rows(0..1)).unwrap_err().to_string()
+}
+
+#[test]
+fn a_value_past_the_limit_is_refused_whatever_it_is_made_of() {
+    for dtype in ["<U268435456".into(), serde_json::json!([["a", "|S268435456"], ["b", "|S268435456"]])] {
+        assert!(refusal(dtype).contains("one value takes"));
+    }
+}

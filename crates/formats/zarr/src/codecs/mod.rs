@@ -16,7 +16,7 @@ pub use library::WholeChain;
 use serde_json::Value;
 use step::Step;
 use tabgrid_chunked::{Chain, codec};
-use tabgrid_core::{Codec, Error, Result, StoredType};
+use tabgrid_core::{Codec, Error, Result, StoredType, limits};
 pub use vlen::{HANDLE_BYTES, Heap};
 
 /// One codec as a document names it, without any `numcodecs.` in front.
@@ -111,6 +111,7 @@ impl Steps {
             Self::Mixed(steps) => {
                 // A numeric filter may store each byte-sized value in eight.
                 let widest = if steps.iter().any(Step::reads_numbers) { 8 * out.len() } else { out.len() };
+                let widest = widest.min(limits::CHUNK_BYTES as usize);
                 let cells = undo(steps.iter().rev(), stored, Some(widest + widest / 8 + 1024))?;
                 codec::expect_size(codec::copy(&cells, out)?, out.len())
             }

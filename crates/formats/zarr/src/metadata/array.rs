@@ -133,8 +133,11 @@ impl Array {
         let mut stored_attributes = node.attributes.clone();
         let listed = stored_attributes.shift_remove(DIMENSIONS);
         let names = listed.iter().chain(document.get("dimension_names")).rfind(|names| names.is_array()).cloned();
-        let declared = if version == Version::V2 { Declared::v2(document) } else { Declared::v3(document) }?;
+        let mut declared = if version == Version::V2 { Declared::v2(document) } else { Declared::v3(document) }?;
         limits::check_shape(&declared.shape)?;
+        declared.stored = declared.stored.and_then(|stored| {
+            limits::check("one value", stored.size().unwrap_or(0) as u64, limits::FIELD_BYTES).map(|_| stored)
+        });
 
         let names = names.filter(|names| names.as_array().is_some_and(|names| names.len() == declared.shape.len()));
         let dimension = |(axis, &size): (usize, &u64)| match names.as_ref().and_then(|names| names[axis].as_str()) {
