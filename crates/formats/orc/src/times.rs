@@ -6,21 +6,19 @@
 use arrow::array::timezone::Tz;
 use arrow::datatypes::TimeUnit;
 use chrono::{DateTime, Offset, TimeZone};
-use tabgrid_core::values::unit_name;
+use tabgrid_core::values::{ticks_per_second, unit_name};
 use tabgrid_core::{Error, Result};
 
 const EPOCH: i64 = 1_420_070_400;
 const BILLION: i64 = 1_000_000_000;
 const MILLISECOND: i64 = 1_000_000;
 
-fn per_second(unit: TimeUnit) -> i64 {
-    1000i64.pow(unit as u32)
-}
-
 /// The values of the two streams.
 pub fn encode(ticks: i64, unit: TimeUnit) -> Result<(i64, i64)> {
-    let (mut seconds, mut nanos) =
-        (ticks.div_euclid(per_second(unit)), ticks.rem_euclid(per_second(unit)) * (BILLION / per_second(unit)));
+    let (mut seconds, mut nanos) = (
+        ticks.div_euclid(ticks_per_second(unit)),
+        ticks.rem_euclid(ticks_per_second(unit)) * (BILLION / ticks_per_second(unit)),
+    );
     if seconds < 0 && nanos >= MILLISECOND {
         seconds += 1;
         // Java's way has no spelling for the last second of 1969.
@@ -61,8 +59,8 @@ impl Clock {
         let seconds = seconds.saturating_add(self.epoch);
         let seconds = i128::from(seconds) + i128::from(offset_at(self.zone, seconds))
             - i128::from(seconds < 0 && nanos >= MILLISECOND);
-        let tick = BILLION / per_second(self.unit);
-        let ticks = i64::try_from(seconds * i128::from(per_second(self.unit)) + i128::from(nanos / tick));
+        let tick = BILLION / ticks_per_second(self.unit);
+        let ticks = i64::try_from(seconds * i128::from(ticks_per_second(self.unit)) + i128::from(nanos / tick));
         ticks.ok().filter(|_| nanos % tick == 0).ok_or_else(|| {
             Error::refused(format!(
                 "a time near the year {} cannot be counted in {}",

@@ -10,7 +10,7 @@ use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 use arrow::row::{RowConverter, SortField};
 use parking_lot::Mutex;
-use tabgrid_core::values::{cast_exact, nested};
+use tabgrid_core::values::{cast_exact, compact, nested};
 use tabgrid_core::{Error, Result, ResultExt, batch_of};
 
 pub struct Labels {
@@ -63,7 +63,7 @@ impl Dictionary {
                 self.count += 1;
             }
         }
-        self.pieces.push(compact(&take(labels, &UInt64Array::from(new), None)?));
+        self.pieces.push(compact(&take(labels, &UInt64Array::from(new), None)?)?);
         self.renumbering(labels, key_type).map(drop)
     }
 
@@ -87,15 +87,6 @@ impl Dictionary {
             .transpose()?;
         *self.last.lock() = Some((labels.to_data(), renumbering.clone()));
         Ok(Some(renumbering))
-    }
-}
-
-/// Views would bring along the whole buffers that they point into.
-fn compact(values: &ArrayRef) -> ArrayRef {
-    match values.data_type() {
-        DataType::Utf8View => Arc::new(values.as_string_view().gc()),
-        DataType::BinaryView => Arc::new(values.as_binary_view().gc()),
-        _ => values.clone(),
     }
 }
 
@@ -155,7 +146,7 @@ impl Labels {
                 let Some((values, dictionary)) =
                     leaf.as_any_dictionary_opt().and_then(|values| Some((values, dictionaries.next()?)))
                 else {
-                    return Ok(compact(leaf));
+                    return compact(leaf);
                 };
                 let keys = make_array(values.keys().to_data());
                 let renumbering =

@@ -11,7 +11,7 @@ use tabgrid_core::StoredType;
 use crate::library::file::File;
 use crate::library::reference::ReferenceKind;
 
-/// The machine's byte order.
+/// The bytes of a pointer or a length.
 const WORD: usize = size_of::<usize>();
 
 /// The layout of one value in memory.
