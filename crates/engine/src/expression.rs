@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::compute::filter_record_batch;
 use arrow::datatypes::DataType;
 use tabgrid_core::{
     Column, Context, Error, Group, Part, Parts, Predicate, Result, ResultExt, Scan, Source, Variable, batch_of,
     inventory,
 };
+
+use crate::vector::keep_rows;
 
 /// An expression over a table's columns.
 #[derive(Clone)]
@@ -81,7 +82,7 @@ impl Source for Filtered {
         Ok(Box::new(self.inner.scan(group, &inner_scan)?.map(move |part| {
             let (inputs, outputs, evaluate) = (inputs.clone(), outputs.clone(), evaluate.clone());
             let mut part: Part = part?.map(move |batch| {
-                Ok(filter_record_batch(&batch.project(&outputs)?, evaluate(&batch.project(&inputs)?)?.as_boolean())?)
+                keep_rows(&batch.project(&outputs)?, evaluate(&batch.project(&inputs)?)?.as_boolean())
             });
             (part.rows, part.row_group) = (None, None);
             Ok(part)

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Datum, PrimitiveArray};
-use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
+use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
 use datafusion::logical_expr::{ColumnarValue, Expr, Operator, Volatility, create_udf};
 use tabgrid_core::Error;
+use tabgrid_engine::bits_where;
 
 use crate::errors::theirs;
 
@@ -19,8 +20,7 @@ pub(crate) fn without_nans(values: &ArrayRef) -> ArrayRef {
         if !crate::kernels::has_nan(floats.values()) {
             return values.clone();
         }
-        let numbers =
-            NullBuffer::new(BooleanBuffer::collect_bool(floats.len(), |at| floats.value(at) == floats.value(at)));
+        let numbers = NullBuffer::new(bits_where(floats.values(), |value| value == value));
         Arc::new(PrimitiveArray::<T>::new(floats.values().clone(), NullBuffer::union(floats.nulls(), Some(&numbers))))
     }
     match values.data_type() {

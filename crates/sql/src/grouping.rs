@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -14,10 +14,13 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::aggregates::group_values::new_group_values;
 use datafusion::physical_plan::aggregates::order::GroupClustering;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
+use tabgrid_engine::keep_rows;
 
+use crate::errors::theirs;
 use crate::numbering::{Numbering, can_be_numbered};
 
 /// A partition's groups are emitted once they take this much, which a thread's share of any budget affords.
@@ -89,7 +92,7 @@ impl ExecutionPlan for Grouping {
     }
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (stage, input) = (self.0.clone(), self.0.input().execute(partition, task)?);
+        let (stage, input) = (self.0.clone(), rows_of(self.0.input(), partition, task)?);
         let groups = new_group_values(stage.group_expr().group_schema(&input.schema())?, &GroupClustering::None)?;
         let sums = stage.aggr_expr().iter().map(|it| it.create_groups_accumulator()).collect::<Result<_>>()?;
         let numbering = Numbering::new(groups);
@@ -105,6 +108,25 @@ impl ExecutionPlan for Grouping {
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.0.schema(), batches)))
     }
+}
+
+/// Runs `input`. A filter's rows are taken as they come, where DataFusion would copy them again into full batches.
+fn rows_of(
+    input: &Arc<dyn ExecutionPlan>,
+    partition: usize,
+    task: Arc<TaskContext>,
+) -> Result<SendableRecordBatchStream> {
+    let Some(filter) = input.downcast_ref::<FilterExec>().filter(|it| it.fetch().is_none()) else {
+        return input.execute(partition, task);
+    };
+    let (condition, columns) = (filter.predicate().clone(), filter.projection().clone());
+    let batches = filter.input().execute(partition, task)?.map(move |batch| {
+        let batch = batch?;
+        let mask = condition.evaluate(&batch)?.into_array(batch.num_rows())?;
+        let batch = columns.as_ref().map(|columns| batch.project(columns)).unwrap_or(Ok(batch))?;
+        keep_rows(&batch, mask.as_boolean()).map_err(theirs)
+    });
+    Ok(Box::pin(RecordBatchStreamAdapter::new(input.schema(), batches)))
 }
 
 /// The groups of one partition since they were last emitted.

@@ -10,6 +10,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, ColumnarValue, Expr, LogicalPlan, Operator, Volatility, create_udf};
 use multiversion::multiversion;
+use tabgrid_engine::bits_where;
 
 /// Rewrites the filters that stand right on a table, whose floats hold no NaN. The plan is already optimised,
 /// so its scans keep the conditions in the form that they prune by.
@@ -48,33 +49,21 @@ fn replacement(part: &Expr) -> Option<Expr> {
 fn call<T: ArrowPrimitiveType>(column: &Expr, operator: Operator, bound: T::Native) -> Expr {
     let body = move |arguments: &[ColumnarValue]| {
         let values = ColumnarValue::values_to_arrays(arguments)?.remove(0);
-        let words = compare(values.as_primitive::<T>().values(), operator, bound);
-        let answers = BooleanArray::new(BooleanBuffer::new(words.into(), 0, values.len()), values.nulls().cloned());
+        let answers =
+            BooleanArray::new(compare(values.as_primitive::<T>().values(), operator, bound), values.nulls().cloned());
         Ok(ColumnarValue::from(Arc::new(answers) as ArrayRef))
     };
     let (name, answer) = (format!("is {operator} {bound:?}"), datafusion::arrow::datatypes::DataType::Boolean);
     create_udf(&name, vec![T::DATA_TYPE], answer, Volatility::Immutable, Arc::new(body)).call(vec![column.clone()])
 }
 
-/// One bit per value, in words of 64.
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-fn compare<T: Copy + PartialOrd>(values: &[T], operator: Operator, bound: T) -> Vec<u64> {
-    let (above, negated) =
-        (matches!(operator, Operator::Gt | Operator::LtEq), matches!(operator, Operator::LtEq | Operator::GtEq));
-    let (groups, rest) = values.as_chunks::<64>();
-    let mut last = [bound; 64];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut words = Vec::with_capacity(groups.len() + 1);
-    for part in [groups, std::slice::from_ref(&last)] {
-        for group in part {
-            let mut word = 0;
-            for (bit, value) in group.iter().enumerate() {
-                word |= u64::from(if above { *value > bound } else { *value < bound }) << bit;
-            }
-            words.push(if negated { !word } else { word });
-        }
+fn compare<T: Copy + PartialOrd>(values: &[T], operator: Operator, bound: T) -> BooleanBuffer {
+    match operator {
+        Operator::Lt => bits_where(values, move |value| value < bound),
+        Operator::LtEq => bits_where(values, move |value| value <= bound),
+        Operator::Gt => bits_where(values, move |value| value > bound),
+        _ => bits_where(values, move |value| value >= bound),
     }
-    words
 }
 
 /// Whether any value differs from itself.
@@ -103,7 +92,7 @@ mod tests {
         for (length, (operator, holds)) in [1, 63, 64, 200].into_iter().flat_map(|length| plain.map(|it| (length, it)))
         {
             let values: Vec<f64> = (0..length).map(|at| -f64::from(at * 7 % 5 - 2)).collect();
-            let bits = BooleanBuffer::new(compare(&values, operator, 0.0).into(), 0, values.len());
+            let bits = compare(&values, operator, 0.0);
             assert!(bits.iter().eq(values.iter().map(|value| holds(value, &0.0))), "{operator} on {length} values");
         }
     }

@@ -4,9 +4,9 @@
 //! DataFusion's own hash table, which still owns the groups and their numbers.
 //! Invariant: the cells are forgotten whenever a dictionary or a range changes, or the groups are emitted.
 
-use datafusion::arrow::array::{Array, ArrayData, ArrayRef, AsArray, Int64Array, UInt32Array};
+use datafusion::arrow::array::{Array, ArrayData, ArrayRef, AsArray, PrimitiveArray, UInt32Array};
 use datafusion::arrow::compute::{cast, take_arrays};
-use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type};
 use datafusion::common::Result;
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::GroupValues;
@@ -78,11 +78,12 @@ impl Numbering {
         self.cover(axes);
         let mut cells = vec![0; integers[0].len()];
         for (values, axis) in integers.iter().zip(&self.axes) {
-            add_axis(values, axis.least, axis.span() as u32, &mut cells);
+            match values.as_primitive_opt::<Int32Type>() {
+                Some(values) => add_axis(values, axis, &mut cells),
+                None => add_axis(values.as_primitive::<Int64Type>(), axis, &mut cells),
+            }
         }
-        numbers.clear();
-        numbers.extend(cells.iter().map(|cell| self.cells[*cell as usize] as usize));
-        if !numbers.contains(&(UNSEEN as usize)) {
+        if self.look_up(&cells, numbers) {
             return Ok(());
         }
         let mut firsts = Vec::new();
@@ -97,8 +98,19 @@ impl Numbering {
         for (row, group) in firsts.values().iter().zip(numbers.drain(..)) {
             self.cells[cells[*row as usize] as usize] = group as u32;
         }
-        numbers.extend(cells.iter().map(|cell| self.cells[*cell as usize] as usize));
+        self.look_up(&cells, numbers);
         Ok(())
+    }
+
+    /// Sets `numbers` to the group of each cell, and says whether all have one.
+    fn look_up(&self, cells: &[u32], numbers: &mut Vec<usize>) -> bool {
+        let (groups, mut all) = (&self.cells[..], 0);
+        numbers.resize(cells.len(), 0);
+        for (number, cell) in numbers.iter_mut().zip(cells) {
+            let group = groups[*cell as usize];
+            (*number, all) = (group as usize, all | group);
+        }
+        all != UNSEEN
     }
 
     /// Makes the cells cover `axes`, and what they covered before if that fits too.
@@ -118,30 +130,35 @@ impl Numbering {
 }
 
 /// The range takes in whatever lies under a null.
-fn as_integers(key: &ArrayRef) -> Result<(Int64Array, Axis)> {
+fn as_integers(key: &ArrayRef) -> Result<(ArrayRef, Axis)> {
     let dictionary = key.as_any_dictionary_opt();
-    let integers = cast(dictionary.map_or(key.as_ref(), |it| it.keys()), &DataType::Int64)?;
-    let integers = integers.as_primitive::<Int64Type>().clone();
-    let (least, most) = range_of(integers.values());
+    let integers = dictionary.map_or(key.as_ref(), |it| it.keys());
+    let is_narrow = integers.data_type().primitive_width() < Some(8) && *integers.data_type() != DataType::UInt32;
+    let integers = cast(integers, if is_narrow { &DataType::Int32 } else { &DataType::Int64 })?;
+    let (least, most) = match integers.as_primitive_opt::<Int32Type>() {
+        Some(values) => range_of(values.values()),
+        None => range_of(integers.as_primitive::<Int64Type>().values()),
+    };
     Ok((integers, Axis { least, most, labels: dictionary.map(|it| it.values().to_data()) }))
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-fn range_of(values: &[i64]) -> (i64, i64) {
-    let (mut least, mut most) = (i64::MAX, i64::MIN);
+fn range_of<T: Copy + Ord + Into<i64>>(values: &[T]) -> (i64, i64) {
+    let (mut least, mut most) = (values[0], values[0]);
     for value in values {
         (least, most) = (least.min(*value), most.max(*value));
     }
-    (least, most)
+    (least.into(), most.into())
 }
 
 /// Moves each row's cell along one more axis.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-fn add_axis(values: &Int64Array, least: i64, span: u32, cells: &mut [u32]) {
+fn add_axis<T: ArrowPrimitiveType<Native: Into<i64>>>(values: &PrimitiveArray<T>, axis: &Axis, cells: &mut [u32]) {
+    let (least, span) = (axis.least, axis.span() as u32);
     for (cell, value) in cells.iter_mut().zip(&values.values()[..]) {
-        *cell = *cell * span + (value - least) as u32;
+        *cell = *cell * span + ((*value).into() - least) as u32;
     }
     for row in values.nulls().map(|nulls| !nulls.inner()).iter().flat_map(|nulls| nulls.set_indices()) {
-        cells[row] += span - 1 - (values.values()[row] - least) as u32;
+        cells[row] += span - 1 - (values.values()[row].into() - least) as u32;
     }
 }

@@ -5,6 +5,8 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::{cmp, zip::zip};
 use tabgrid_core::Result;
 
+use crate::vector::bits_where;
+
 /// Whether any of `values` that is not null equals the single value `wanted`.
 pub(crate) fn occurs(values: &ArrayRef, wanted: &ArrayRef) -> Result<bool> {
     Ok((!&differs_from(values, wanted)?).set_indices().any(|row| values.is_valid(row)))
@@ -29,14 +31,11 @@ fn differs_from(values: &ArrayRef, fill: &ArrayRef) -> Result<BooleanBuffer> {
     /// Every NaN equals every other, and the two zeros are equal.
     #[allow(clippy::eq_op)]
     fn differ<T: PartialEq + Copy>(values: &[T], fill: T) -> BooleanBuffer {
-        if fill != fill {
-            return BooleanBuffer::collect_bool(values.len(), |at| values[at] == values[at]);
+        if fill == fill {
+            bits_where(values, |value| value != fill)
+        } else {
+            bits_where(values, |value| value == value)
         }
-        // Fills are often absent, and this test runs on vectors.
-        if !values.chunks(256).any(|block| block.iter().fold(false, |any, value| any | (*value == fill))) {
-            return BooleanBuffer::new_set(values.len());
-        }
-        BooleanBuffer::collect_bool(values.len(), |at| values[at] != fill)
     }
     let (all, one) = (values.as_ref(), fill.as_ref());
     Ok(downcast_primitive_array!(

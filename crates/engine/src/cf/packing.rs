@@ -7,6 +7,8 @@ use arrow::datatypes::{DataType, Float32Type, Float64Type, Int16Type};
 use tabgrid_core::values::{cast_exact, cast_lossy, to_text, type_name};
 use tabgrid_core::{Attribute, Error, Result, UNCLEAR_PACKING, Variable};
 
+use crate::vector::mapped;
+
 #[derive(Clone, Debug)]
 pub(super) struct Packing {
     /// See [`UNCLEAR_PACKING`].
@@ -41,16 +43,15 @@ impl Packing {
         let (scale, offset) = (self.scale, self.offset);
         Ok(match (packed.data_type(), &self.unpacked) {
             (DataType::Int16, DataType::Float64) => {
-                Arc::new(packed.as_primitive::<Int16Type>().unary::<_, Float64Type>(|x| f64::from(x) * scale + offset))
+                Arc::new(mapped::<Int16Type, Float64Type, _>(packed.as_primitive(), |x| f64::from(x) * scale + offset))
             }
-            (_, DataType::Float64) => Arc::new(
-                cast_lossy(packed, &self.unpacked)?
-                    .as_primitive::<Float64Type>()
-                    .unary::<_, Float64Type>(|x| x * scale + offset),
-            ),
+            (_, DataType::Float64) => {
+                let floats = cast_lossy(packed, &self.unpacked)?;
+                Arc::new(mapped::<Float64Type, Float64Type, _>(floats.as_primitive(), |x| x * scale + offset))
+            }
             _ => {
                 let (floats, scale, offset) = (cast_lossy(packed, &self.unpacked)?, scale as f32, offset as f32);
-                Arc::new(floats.as_primitive::<Float32Type>().unary::<_, Float32Type>(|x| x * scale + offset))
+                Arc::new(mapped::<Float32Type, Float32Type, _>(floats.as_primitive(), |x| x * scale + offset))
             }
         })
     }
