@@ -112,3 +112,27 @@ def test_groups_are_those_of_duckdb(tabgrid, keys):
     order = [(key, "ascending") for key in keys.split(", ")]
     found = pq.read_table("out.parquet").sort_by(order)
     assert found == duckdb.sql(query).to_arrow_table().cast(found.schema).sort_by(order)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT label FROM 'parts' GROUP BY label",
+        "SELECT DISTINCT label FROM 'parts'",
+        "SELECT label FROM 'parts' WHERE n % 7 < 7 ORDER BY n",
+    ],
+)
+def test_the_labels_of_all_files_may_outnumber_their_narrow_keys(tabgrid, query):
+    Path("parts").mkdir()
+    labels = [f"label {number:03}" for number in range(300)]
+    for start in (0, 100, 200):
+        label = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), labels[start : start + 100])
+        pq.write_table(pa.table({"label": label, "n": range(100)}), f"parts/{start}.parquet")
+    assert sorted(tabgrid(f'sql "{query}"').splitlines()[1:]) == labels
+
+
+@pytest.mark.parametrize("over", ["", "OVER ()"])
+def test_sums_may_differ_only_by_a_cast(tabgrid, over):
+    pq.write_table(pa.table({"v": [1.25, 2.25]}), "t.parquet")
+    query = f"SELECT sum(v) {over}, sum(CAST(v AS DECIMAL(9, 0))) {over} FROM 't.parquet'"
+    assert tabgrid(f'sql "{query}"').splitlines()[1] == "3.5,3"

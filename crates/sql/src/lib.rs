@@ -9,6 +9,7 @@ mod functions;
 mod grouping;
 mod kernels;
 mod meanings;
+mod naming;
 mod numbering;
 mod pruning;
 mod query;

@@ -16,6 +16,7 @@ use tabgrid_engine::{Dataset, Query, Target, Written, with_settled_types};
 use tabgrid_storage::TempDir;
 
 use crate::errors::ours;
+use crate::naming::as_written;
 use crate::selection::{as_selection, grouped_by};
 use crate::table::Table;
 use crate::{meanings, session::session};
@@ -79,17 +80,6 @@ fn plan(text: &str, reading: &Query, settled: bool, context: &Context) -> Result
 
 fn not_a_query() -> Error {
     Error::usage("only a query can be run").help("write the result with `--out`")
-}
-
-/// The name that DataFusion gives a computed column, without the paths of its tables and the types of its literals.
-fn as_written(name: &str, paths: &[String]) -> String {
-    let mut name = paths.iter().fold(name.to_owned(), |name, path| name.replace(&format!("{path}."), ""));
-    for literal in ["Int64(", "Float64("] {
-        while let Some((start, length)) = name.find(literal).and_then(|start| Some((start, name[start..].find(')')?))) {
-            name.replace_range(start..=start + length, &name.clone()[start + literal.len()..start + length]);
-        }
-    }
-    name
 }
 
 /// The table at `path`. Where a grid's variables do not make one table, those that the query names may.

@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use datafusion::execution::FunctionRegistry;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use tabgrid_core::{Context, Result};
 
 use crate::errors::ours;
+use crate::naming::CastsInNames;
 
 /// A session that holds to half of the memory budget, since the scans take the rest, and spills to `spill`.
 pub(crate) fn session(context: &Context, spill: &Path) -> Result<SessionContext> {
@@ -22,5 +24,7 @@ pub(crate) fn session(context: &Context, spill: &Path) -> Result<SessionContext>
         .with_memory_pool(Arc::new(FairSpillPool::new((context.memory / 2) as usize)))
         .with_temp_file_path(spill)
         .with_max_temp_directory_size(u64::MAX);
-    Ok(SessionContext::new_with_config_rt(config, runtime.build_arc().map_err(ours)?))
+    let mut session = SessionContext::new_with_config_rt(config, runtime.build_arc().map_err(ours)?);
+    session.register_expr_planner(Arc::new(CastsInNames)).map_err(ours)?;
+    Ok(session)
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
@@ -15,6 +15,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use parking_lot::Mutex;
 use tabgrid_core::pipeline::guard;
+use tabgrid_core::values::{cast_exact, nested};
 use tabgrid_core::{Batches, Column, Context, Parts, Predicate, Result, Scan, Source, batch_of};
 use tabgrid_engine::batches_in_order;
 
@@ -38,10 +39,29 @@ impl fmt::Debug for Table {
     }
 }
 
+/// DataFusion merges the labels of batches, and together they may be more than narrow keys can count.
+fn with_wide_keys(schema: &Schema) -> SchemaRef {
+    let mut widen = |leaf: &DataType| match leaf {
+        DataType::Dictionary(keys, labels) if keys.primitive_width() < Some(4) => {
+            DataType::Dictionary(Box::new(DataType::Int32), labels.clone())
+        }
+        other => other.clone(),
+    };
+    let fields: Vec<_> = schema.fields().iter().map(|field| nested::map_leaves(field, &mut widen)).collect();
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata.clone()))
+}
+
+fn as_seen((values, field): (&ArrayRef, &FieldRef)) -> Result<ArrayRef> {
+    if values.data_type() == field.data_type() {
+        return Ok(without_nans(values));
+    }
+    nested::convert(values, field.data_type(), &mut cast_exact)
+}
+
 #[async_trait]
 impl TableProvider for Table {
     fn schema(&self) -> SchemaRef {
-        Scan::all(&self.context, self.source.tree()).schema(self.source.tree())
+        with_wide_keys(&Scan::all(&self.context, self.source.tree()).schema(self.source.tree()))
     }
 
     fn table_type(&self) -> TableType {
@@ -71,7 +91,7 @@ impl TableProvider for Table {
         scan.part_bytes =
             scan.part_bytes.min(limit.map_or(u64::MAX, |rows| (rows as u64).saturating_mul(1000).max(1 << 20)));
         let streams = if self.in_order.load(Ordering::Relaxed) { 1 } else { self.context.threads };
-        let schema = scan.schema(self.source.tree());
+        let schema = with_wide_keys(&scan.schema(self.source.tree()));
         let reader = Arc::new(Reader {
             source: self.source.clone(),
             schema: schema.clone(),
@@ -134,7 +154,8 @@ impl PartitionStream for Reader {
         let schema = self.schema.clone();
         let cut = move |batch: Result<RecordBatch>| {
             let batch = batch.and_then(|batch| {
-                batch_of(&schema, batch.columns().iter().map(without_nans).collect(), batch.num_rows())
+                let columns = batch.columns().iter().zip(schema.fields()).map(as_seen);
+                batch_of(&schema, columns.collect::<Result<_>>()?, batch.num_rows())
             });
             match batch {
                 Ok(batch) => (0..batch.num_rows())
