@@ -135,6 +135,18 @@ impl Struct {
     }
 }
 
+/// The integer at `wanted` in the struct that `bytes` starts with. The fields after it are not read.
+pub fn integer_in(bytes: &[u8], wanted: i16) -> Result<Option<i64>> {
+    let (mut reader, mut id) = (Reader { bytes, at: 0 }, 0);
+    while let Some(kind) = reader.field(&mut id)? {
+        if id == wanted && matches!(kind, I16 | I32 | I64) {
+            return varint::read_signed(bytes, &mut reader.at).map(Some);
+        }
+        reader.skip(kind, 0)?;
+    }
+    Ok(None)
+}
+
 impl Structs {
     pub fn count(&self) -> u64 {
         self.count

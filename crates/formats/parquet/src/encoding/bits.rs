@@ -7,7 +7,7 @@ pub fn width_of(largest: u64) -> u32 {
     u64::BITS - largest.leading_zeros()
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn largest(values: &[u32]) -> u32 {
     let mut largest = 0;
     for value in values {

@@ -20,10 +20,12 @@ use crate::footer::fault;
 
 /// Rows decoded at a time on the way to a row inside a page.
 const SKIPPED_ROWS: usize = 8192;
+/// Keys that are unpacked, checked and looked up at a time, so that they stay in the first cache.
+const KEYS: usize = 2048;
 
 /// Gathers the values of one batch.
 pub trait Values: Send {
-    fn set_dictionary(&mut self, plain: &[u8], count: usize) -> Result<usize>;
+    fn set_dictionary(&mut self, plain: &Bytes, count: usize) -> Result<()>;
     /// The `count` values of a page in another encoding, as plain ones.
     fn to_plain(&self, encoding: Encoding, _bytes: &[u8], _count: usize) -> Result<Bytes> {
         Err(unlisted(encoding))
@@ -32,7 +34,7 @@ pub trait Values: Send {
     /// Takes `count` values from the front of `plain`.
     fn push_plain(&mut self, plain: &mut Bytes, count: usize) -> Result<()>;
     /// # Safety
-    /// Every key is below what `set_dictionary` last returned.
+    /// Every key is below the count that `set_dictionary` last accepted.
     unsafe fn push_keys(&mut self, keys: &[u32]) -> Result<()>;
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef>;
 }
@@ -87,7 +89,7 @@ pub struct FlatColumn {
     /// Of the row group, after the current page.
     later_rows: usize,
     page_rows: usize,
-    /// Of the current page's unread rows.
+    /// Of the current page, whose last `page_rows` rows are unread.
     valid: Option<BooleanBuffer>,
     unread: Unread,
 }
@@ -109,13 +111,15 @@ impl FlatColumn {
             let taken = self.page_rows.min(rows - done);
             let mut present = taken;
             self.page_rows -= taken;
-            if let Some(page) = &mut self.valid {
-                let now = page.slice(0, taken);
-                *page = page.slice(taken, self.page_rows);
-                present = now.count_set_bits();
-                if present < taken {
+            if let Some(page) = &self.valid {
+                let now = NullBuffer::new(page.slice(page.len() - self.page_rows - taken, taken));
+                present -= now.null_count();
+                if taken == rows {
+                    self.push(present)?;
+                    return self.values.finish((present < taken).then_some(now));
+                } else if present < taken {
                     valid.append_n(done - valid.len(), true);
-                    valid.append_buffer(&now);
+                    valid.append_buffer(now.inner());
                 }
             }
             self.push(present)?;
@@ -156,16 +160,16 @@ impl FlatColumn {
             _ if count == 0 => Ok(()),
             Unread::Plain(plain) => self.values.push_plain(plain, count),
             Unread::Keys(decoder) => {
-                if self.keys.len() < count {
-                    self.keys.resize(count, 0);
-                }
-                let keys = &mut self.keys[..count];
-                decoder.read(keys)?;
-                if bits::largest(keys) as usize >= self.labels {
-                    return Err(Error::damaged("a page refers to a value that its dictionary lacks"));
-                }
-                // SAFETY: the largest key was just held against the dictionary's length.
-                unsafe { self.values.push_keys(keys) }
+                self.keys.resize(self.keys.len().max(count.min(KEYS)), 0);
+                (0..count).step_by(KEYS).try_for_each(|done| {
+                    let keys = &mut self.keys[..KEYS.min(count - done)];
+                    decoder.read(keys)?;
+                    if bits::largest(keys) as usize >= self.labels {
+                        return Err(Error::damaged("a page refers to a value that its dictionary lacks"));
+                    }
+                    // SAFETY: the largest key was just held against the dictionary's length.
+                    unsafe { self.values.push_keys(keys) }
+                })
             }
         }
     }
@@ -175,7 +179,8 @@ impl FlatColumn {
         let page = self.pages.get_next_page().map_err(fault)?.ok_or_else(cut_short)?;
         let Some(DataPage { entries, definition_levels, encoding, values }) = DataPage::of(&page, &self.column)? else {
             self.labels = 0;
-            self.labels = self.values.set_dictionary(page.buffer(), page.num_values() as usize)?;
+            self.values.set_dictionary(page.buffer(), page.num_values() as usize)?;
+            self.labels = page.num_values() as usize;
             return Ok(());
         };
         let later_rows = self.later_rows.checked_sub(entries);

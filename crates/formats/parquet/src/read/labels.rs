@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Int32Type};
 use tabgrid_core::{Bytes, Error, Result};
 
 use super::flat::Values;
-use super::spread::spread;
+use super::spread::spread_numbers;
 use super::text::Texts;
 
 pub struct Labels {
@@ -33,19 +33,19 @@ impl Labels {
 }
 
 impl Values for Labels {
-    fn set_dictionary(&mut self, plain: &[u8], count: usize) -> Result<usize> {
+    fn set_dictionary(&mut self, plain: &Bytes, count: usize) -> Result<()> {
         if !self.keys.is_empty() {
             return Err(Error::damaged("a dictionary page follows data pages"));
         }
         let mut labels = Texts::<i32>::new(true);
-        labels.push_plain(&mut Bytes::copy_from_slice(plain), count)?;
+        labels.push_plain(&mut plain.clone(), count)?;
         self.dictionary = labels.finish(None)?;
-        Ok(count)
+        Ok(())
     }
 
     fn begin(&mut self, rows: usize) {
         self.others.begin(0);
-        (self.other_count, self.keys) = (0, Vec::with_capacity(rows + 1));
+        (self.other_count, self.keys) = (0, Vec::with_capacity(rows.next_multiple_of(64)));
     }
 
     fn push_plain(&mut self, plain: &mut Bytes, count: usize) -> Result<()> {
@@ -64,8 +64,7 @@ impl Values for Labels {
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         let mut keys = std::mem::take(&mut self.keys);
         if let Some(nulls) = &nulls {
-            keys.push(0);
-            spread(&std::mem::take(&mut keys), nulls.inner(), &mut keys);
+            spread_numbers(&mut keys, nulls.inner());
         }
         let labels = match self.other_count {
             0 => self.dictionary.clone(),

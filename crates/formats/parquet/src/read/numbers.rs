@@ -1,11 +1,13 @@
 //! Values of four or eight bytes, whose stored bits are those that Arrow holds.
 
-use arrow::array::{ArrayData, ArrayRef, make_array};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, PrimitiveArray, downcast_primitive};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use bytemuck::Pod;
 use parquet::basic::Encoding;
-use tabgrid_core::{Bytes, Result, limits};
+use tabgrid_core::{Bytes, Error, Result, limits};
 
 use super::flat::{Values, unlisted};
 use super::spread::spread_numbers;
@@ -15,27 +17,21 @@ const _: () = assert!(cfg!(target_endian = "little"), "plain pages are taken as 
 
 pub struct Numbers<T> {
     data_type: DataType,
-    dictionary: Vec<T>,
+    /// Plain values, at any alignment.
+    dictionary: Bytes,
     dense: Vec<T>,
 }
 
 impl<T> Numbers<T> {
     pub fn new(data_type: &DataType) -> Self {
-        Self { data_type: data_type.clone(), dictionary: Vec::new(), dense: Vec::new() }
+        Self { data_type: data_type.clone(), dictionary: Bytes::new(), dense: Vec::new() }
     }
 }
 
-fn extend<T: Pod>(values: &mut Vec<T>, plain: &[u8], count: usize) -> Result<usize> {
-    let bytes = plain.get(..count * size_of::<T>()).ok_or_else(cut_short)?;
-    values.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
-    Ok(bytes.len())
-}
-
 impl<T: ArrowNativeType + Pod> Values for Numbers<T> {
-    fn set_dictionary(&mut self, plain: &[u8], count: usize) -> Result<usize> {
-        self.dictionary.clear();
-        extend(&mut self.dictionary, plain, count)?;
-        Ok(self.dictionary.len())
+    fn set_dictionary(&mut self, plain: &Bytes, count: usize) -> Result<()> {
+        self.dictionary = plain.slice_ref(plain.get(..count * size_of::<T>()).ok_or_else(cut_short)?);
+        Ok(())
     }
 
     fn to_plain(&self, encoding: Encoding, bytes: &[u8], count: usize) -> Result<Bytes> {
@@ -49,28 +45,33 @@ impl<T: ArrowNativeType + Pod> Values for Numbers<T> {
     }
 
     fn begin(&mut self, rows: usize) {
-        self.dense.clear();
-        self.dense.reserve(rows);
+        self.dense = Vec::with_capacity(rows.next_multiple_of(64));
     }
 
     fn push_plain(&mut self, plain: &mut Bytes, count: usize) -> Result<()> {
-        *plain = plain.slice(extend(&mut self.dense, plain, count)?..);
+        let bytes = plain.get(..count * size_of::<T>()).ok_or_else(cut_short)?;
+        self.dense.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+        *plain = plain.slice(bytes.len()..);
         Ok(())
     }
 
     unsafe fn push_keys(&mut self, keys: &[u32]) -> Result<()> {
-        let dictionary = &self.dictionary[..];
+        let dictionary = self.dictionary.as_ptr().cast::<T>();
         // SAFETY: the caller has held every key against the dictionary's length.
-        self.dense.extend(keys.iter().map(|key| unsafe { *dictionary.get_unchecked(*key as usize) }));
+        self.dense.extend(keys.iter().map(|key| unsafe { dictionary.add(*key as usize).read_unaligned() }));
         Ok(())
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        let values = match &nulls {
-            None => std::mem::take(&mut self.dense),
-            Some(nulls) => spread_numbers(&mut self.dense, nulls.inner()),
-        };
-        let data = ArrayData::builder(self.data_type.clone()).len(values.len()).add_buffer(Buffer::from_vec(values));
-        Ok(make_array(data.nulls(nulls).build()?))
+        if let Some(nulls) = &nulls {
+            spread_numbers(&mut self.dense, nulls.inner());
+        }
+        let (values, data_type) = (Buffer::from_vec(std::mem::take(&mut self.dense)), &self.data_type);
+        macro_rules! array {
+            ($kind:ty) => {
+                Ok(Arc::new(PrimitiveArray::<$kind>::try_new(values.into(), nulls)?.with_data_type(data_type.clone())))
+            };
+        }
+        downcast_primitive!(data_type => (array), _ => Err(Error::damaged(format!("{data_type} is not a number"))))
     }
 }

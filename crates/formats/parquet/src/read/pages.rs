@@ -17,7 +17,7 @@ use tabgrid_core::{Blob, Bytes, Error, Result, limits};
 
 use crate::encoding::cut_short;
 use crate::footer::fault;
-use crate::thrift::Struct;
+use crate::thrift;
 
 /// Fetched past the end of a page, so that the next one's header comes with it.
 const HEADER_BYTES: u64 = 512;
@@ -57,12 +57,12 @@ pub fn open(
     let (held, header) = (Mutex::new((range.start, fetched)), Mutex::default());
     let window = Arc::new(Window { blob: blob.clone(), end: range.end, fetch, held, header });
     let pages = SerializedPageReader::new(Arc::new(Chunk(window.clone())), &located, rows, None).map_err(fault)?;
-    let unpack = move |page: &mut Page| decompress(page, &std::mem::take(&mut *window.header.lock()).into());
+    let unpack = move |page: &mut Page| decompress(page, &window.header.lock());
     Ok(if is_zstd { passed_through(Box::new(pages), unpack) } else { Box::new(pages) })
 }
 
 /// Decodes a Zstandard page to the size that its `header` states.
-fn decompress(page: &mut Page, header: &Bytes) -> Result<()> {
+fn decompress(page: &mut Page, header: &[u8]) -> Result<()> {
     const UNCOMPRESSED_PAGE_SIZE: i16 = 2;
     let (stored, levels) = match page {
         Page::DataPageV2 { is_compressed: false, .. } => return Ok(()),
@@ -71,7 +71,7 @@ fn decompress(page: &mut Page, header: &Bytes) -> Result<()> {
         }
         Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
     };
-    let stated = Struct::parse(header)?.0.integer(UNCOMPRESSED_PAGE_SIZE).ok_or_else(cut_short)?;
+    let stated = thrift::integer_in(header, UNCOMPRESSED_PAGE_SIZE)?.ok_or_else(cut_short)?;
     let size = limits::check("a page", stated as u64, i32::MAX as u64)?;
     let (levels, values) = stored.split_at_checked(levels).ok_or_else(cut_short)?;
     let mut plain = Vec::with_capacity(size);
@@ -206,7 +206,7 @@ impl ChunkReader for Chunk {
     type T = Onwards;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Onwards> {
-        Ok(Onwards { window: self.0.clone(), next: start, ready: Bytes::new(), is_begun: false })
+        Ok(Onwards { window: self.0.clone(), next: start, ready: Bytes::new(), used: 0, earlier: Vec::new() })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
@@ -219,26 +219,35 @@ impl ChunkReader for Chunk {
     }
 }
 
+/// A stream that leaves what was read from it as the window's header.
 struct Onwards {
     window: Arc<Window>,
     next: u64,
     ready: Bytes,
-    /// The library also opens streams that it does not read.
-    is_begun: bool,
+    used: usize,
+    /// What was read before `ready`.
+    earlier: Vec<u8>,
 }
 
 impl Read for Onwards {
+    #[inline]
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.ready.is_empty() {
-            self.ready = self.window.from(self.next, 1)?;
+        if self.used == self.ready.len() {
+            self.earlier.extend_from_slice(&self.ready);
+            (self.ready, self.used) = (self.window.from(self.next, 1)?, 0);
             self.next += self.ready.len() as u64;
         }
-        let length = bytes::Buf::reader(&mut self.ready).read(out)?;
-        let mut header = self.window.header.lock();
-        if !std::mem::replace(&mut self.is_begun, true) {
-            header.clear();
-        }
-        header.extend_from_slice(&out[..length]);
+        let length = Read::read(&mut &self.ready[self.used..], out)?;
+        self.used += length;
         Ok(length)
+    }
+}
+
+impl Drop for Onwards {
+    fn drop(&mut self) {
+        // The library also opens streams that it does not read.
+        if self.used > 0 {
+            *self.window.header.lock() = [&self.earlier, &self.ready[..self.used]].concat();
+        }
     }
 }

@@ -24,46 +24,55 @@ pub fn spread<T: Copy>(dense: &[T], valid: &BooleanBuffer, out: &mut Vec<T>) {
     }
 }
 
-/// As [`spread`], where a null row may hold anything.
-pub fn spread_numbers<T: Pod>(dense: &mut Vec<T>, valid: &BooleanBuffer) -> Vec<T> {
-    if dense.len() < valid.len() / 8 {
-        let mut out = vec![T::zeroed(); valid.len()];
-        valid.set_indices().zip(dense.iter()).for_each(|(row, value)| out[row] = *value);
-        return out;
-    }
-    let mut out = Vec::with_capacity(valid.len().next_multiple_of(64));
-    dense.extend([T::zeroed(); 16]);
+/// As [`spread`], in place and with zero in each null row. Values move from the last on, so none is overwritten.
+pub fn spread_numbers<T: Pod>(values: &mut Vec<T>, valid: &BooleanBuffer) {
+    let words: Vec<u64> = valid.bit_chunks().iter_padded().take(valid.len().div_ceil(64)).collect();
     #[cfg(target_arch = "x86_64")]
     if matches!(size_of::<T>(), 4 | 8) && is_x86_feature_detected!("avx512f") {
         // SAFETY: the processor has AVX-512.
-        unsafe { with_avx512(dense, valid, &mut out) };
-        return out;
+        unsafe { with_avx512(values, &words) };
+        return values.truncate(valid.len());
     }
-    spread(dense, valid, &mut out);
-    out
+    one_by_one(values, &words, valid.len());
 }
 
-/// `dense` ends with one vector of padding.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,popcnt")]
-fn with_avx512<T: Pod>(dense: &[T], valid: &BooleanBuffer, out: &mut Vec<T>) {
-    use std::arch::x86_64::{_mm512_loadu_si512, _mm512_maskz_expand_epi32, _mm512_maskz_expand_epi64};
-    let (lanes, mut next) = (64 / size_of::<T>(), 0);
-    for word in valid.bit_chunks().iter_padded().take(valid.len().div_ceil(64)) {
-        for mask in (0..64).step_by(lanes).map(|bit| word >> bit & ((1 << lanes) - 1)) {
-            // SAFETY: the slice has 64 bytes.
-            let values = unsafe { _mm512_loadu_si512(dense[next..next + lanes].as_ptr().cast()) };
-            let rows = match lanes {
-                8 => _mm512_maskz_expand_epi64(mask as u8, values),
-                _ => _mm512_maskz_expand_epi32(mask as u16, values),
-            };
-            // SAFETY: both are 64 bytes, and any bits are valid.
-            let rows: [u64; 8] = unsafe { std::mem::transmute(rows) };
-            out.extend_from_slice(bytemuck::cast_slice(&rows));
-            next += mask.count_ones() as usize;
+fn one_by_one<T: Pod>(values: &mut Vec<T>, words: &[u64], rows: usize) {
+    let mut left = values.len();
+    values.resize(rows, T::zeroed());
+    for (position, mut word) in words.iter().copied().enumerate().rev() {
+        while let Some(bit) = word.checked_ilog2() {
+            (word, left) = (word ^ 1 << bit, left - 1);
+            values[64 * position + bit as usize] = std::mem::replace(&mut values[left], T::zeroed());
         }
     }
-    out.truncate(valid.len());
+}
+
+/// Leaves 64 values for each word.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,popcnt")]
+fn with_avx512<T: Pod>(values: &mut Vec<T>, words: &[u64]) {
+    use std::arch::x86_64::{_mm512_maskz_expandloadu_epi32, _mm512_maskz_expandloadu_epi64, _mm512_storeu_si512};
+    let (lanes, mut left) = (64 / size_of::<T>(), values.len());
+    assert_eq!(left, words.iter().map(|word| word.count_ones() as usize).sum::<usize>());
+    values.reserve_exact(64 * words.len() - left);
+    let start = values.as_mut_ptr();
+    for (position, word) in words.iter().enumerate().rev() {
+        for bit in (0..64 / lanes).rev().map(|vector| vector * lanes) {
+            let mask = word >> bit & ((1 << lanes) - 1);
+            left -= mask.count_ones() as usize;
+            // SAFETY: the load takes one value per set bit, and there are as many values as set bits. The store is
+            // within the room just reserved.
+            unsafe {
+                let rows = match lanes {
+                    8 => _mm512_maskz_expandloadu_epi64(mask as u8, start.add(left).cast()),
+                    _ => _mm512_maskz_expandloadu_epi32(mask as u16, start.add(left).cast()),
+                };
+                _mm512_storeu_si512(start.add(64 * position + bit).cast(), rows);
+            }
+        }
+    }
+    // SAFETY: the loop has written 64 values for each word.
+    unsafe { values.set_len(64 * words.len()) };
 }
 
 #[cfg(test)]
@@ -71,12 +80,14 @@ mod tests {
     use super::*;
 
     fn check<T: Pod + From<u32> + PartialEq>(valid: &BooleanBuffer) {
-        let mut dense: Vec<T> = valid.set_indices().map(|row| T::from(row as u32)).collect();
-        let mut plain = Vec::new();
-        spread(&[&dense[..], &[T::zeroed()]].concat(), valid, &mut plain);
-        for rows in [spread_numbers(&mut dense, valid), plain] {
-            assert!(rows.len() == valid.len() && valid.set_indices().all(|row| rows[row] == T::from(row as u32)));
-        }
+        let dense: Vec<T> = valid.set_indices().map(|row| T::from(row as u32 + 1)).collect();
+        let expected: Vec<T> = (1..).zip(valid).map(|(row, is_valid)| T::from(row * u32::from(is_valid))).collect();
+        let (mut chosen, mut plain, mut repeating) = (dense.clone(), dense.clone(), Vec::new());
+        spread_numbers(&mut chosen, valid);
+        one_by_one(&mut plain, &valid.bit_chunks().iter_padded().collect::<Vec<_>>(), valid.len());
+        assert!(chosen == expected && plain == expected);
+        spread(&[&dense[..], &[T::zeroed()]].concat(), valid, &mut repeating);
+        assert!(repeating.len() == valid.len() && valid.set_indices().all(|row| repeating[row] == expected[row]));
     }
 
     #[test]

@@ -71,7 +71,7 @@ fn check_length<O: OffsetSizeTrait>(bytes: usize) -> Result<()> {
 
 pub struct Texts<O> {
     is_text: bool,
-    /// Its bytes are followed by one block of padding.
+    /// Padded with one block, so that the last labels too are copied without a call.
     dictionary: Packed<O>,
     dictionary_is_utf8: bool,
     dense: Packed<O>,
@@ -94,13 +94,13 @@ impl<O: OffsetSizeTrait> Texts<O> {
 }
 
 impl<O: OffsetSizeTrait> Values for Texts<O> {
-    fn set_dictionary(&mut self, plain: &[u8], count: usize) -> Result<usize> {
+    fn set_dictionary(&mut self, plain: &Bytes, count: usize) -> Result<()> {
         let mut dictionary = Packed::new(count.min(plain.len() / 4), plain.len());
         dictionary.push_plain(plain, count)?;
         self.dictionary_is_utf8 = self.is_text && dictionary.is_utf8();
         dictionary.bytes.extend([0; BLOCK]);
         self.dictionary = dictionary;
-        Ok(count)
+        Ok(())
     }
 
     fn begin(&mut self, rows: usize) {
