@@ -92,7 +92,8 @@ def create(
     target: Path, *, vars: str, dtype: Any, shape: Shape | None = None, fill: Any = None, **flags: Unpack[Writing]
 ) -> None:
     """Makes an empty variable, to fill later. Size 0 is unlimited, and no shape is a scalar."""
-    run("create", flags, out=target, variable=vars, dtype=dtype, shape=shape or None, fill=fill)
+    sizes = shape if isinstance(shape, int) else shape or None
+    run("create", flags, out=target, variable=vars, dtype=dtype, shape=sizes, fill=fill)
 
 
 def put(

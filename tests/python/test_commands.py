@@ -60,6 +60,12 @@ def test_converting_takes_pythons_values_as_flags(weather, visits):
     assert tabgrid.open(weather)["temp"].chunks == (6, 5, 7)
 
 
+@pytest.mark.parametrize(("shape", "expected"), [(0, (0,)), (3, (3,)), ((), ()), (None, ())])
+def test_only_no_shape_creates_a_scalar(shape, expected):
+    tabgrid.create("a.h5", vars="v", shape=shape, dtype="int8")
+    assert tabgrid.open("a.h5")["v"].shape == expected
+
+
 def test_editing():
     tabgrid.create("a.nc", vars="t", shape={"time": 0, "x": 3}, dtype=np.float32, fill=np.nan)
     assert tabgrid.put([1, 2, 3], "a.nc", vars="t", slice=(1, slice(None))) == (range(1, 2), range(3))
