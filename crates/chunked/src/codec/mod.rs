@@ -4,6 +4,7 @@
 //! error. Data that needs less is not: pass the count to [`expect_size`] where the size is known.
 
 mod bitshuffle;
+mod blocks;
 mod blosc;
 mod compress;
 mod fletcher32;
@@ -15,6 +16,7 @@ mod probe;
 mod repeats;
 mod rice;
 mod shuffle;
+mod smooth;
 mod szip;
 
 use std::fmt::Display;

@@ -22,9 +22,15 @@ pub(super) fn are_repeats_rare<T>(
         let key_at = |at: usize| key_at(&stretch, at);
         // The probe comes after most of its own stretch, so that it also meets short runs.
         let probe = STRETCH - 2 * STRIDE + 1;
-        (0..probe).step_by(STRIDE).filter_map(key_at).for_each(|key| seen[slot(key)] = key);
-        repeats += usize::from((probe..probe + STRIDE).filter_map(key_at).any(|key| seen[slot(key)] == key));
+        for key in (0..probe.div_ceil(STRIDE)).filter_map(|at| key_at(at * STRIDE)) {
+            seen[slot(key)] = key;
+        }
+        let is_seen = |at: usize| key_at(probe + at).is_some_and(|key| seen[slot(key)] == key);
+        repeats += usize::from((0..STRIDE).fold(false, |any, at| any | is_seen(at)));
+        if repeats * RARITY >= probes {
+            return false;
+        }
         key_at(STRETCH - STRIDE).into_iter().for_each(|key| seen[slot(key)] = key);
     }
-    repeats * RARITY < probes
+    true
 }
