@@ -130,7 +130,8 @@ impl Query {
             let (Found { location, input, .. }, context) = (&found[position], &own_context);
             let input = input.clone().map_or_else(|| tabgrid_storage::open(location, context), Ok);
             let types = [&query.types, forced].concat();
-            let options = ReadOptions { context: context.clone(), options: query.options.clone(), types, settle_types };
+            let options =
+                ReadOptions { options: query.options.clone(), types, settle_types, ..ReadOptions::new(context) };
             let file =
                 OpenFile::open(location, &input.in_file(tabgrid_storage::display_name(location))?, format, &options)?;
             let restored = crate::with_range_index(&fit::restore(&file.source).in_file(&file.name)?);

@@ -64,11 +64,19 @@ pub struct ReadOptions {
     pub types: Vec<(String, DataType)>,
     /// A text source must look at every row before it states its types.
     pub settle_types: bool,
+    /// A source may leave out the stored sizes that take work to find.
+    pub skip_sizes: bool,
 }
 
 impl ReadOptions {
     pub fn new(context: &Context) -> Self {
-        Self { context: context.clone(), options: Options::default(), types: Vec::new(), settle_types: false }
+        Self {
+            context: context.clone(),
+            options: Options::default(),
+            types: Vec::new(),
+            settle_types: false,
+            skip_sizes: false,
+        }
     }
 }
 

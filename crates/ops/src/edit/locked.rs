@@ -60,7 +60,7 @@ impl<'a> Locked<'a> {
             &target.path,
             &input,
             format,
-            &ReadOptions { options: options.clone(), ..ReadOptions::new(&context.silent()) },
+            &ReadOptions { options: options.clone(), skip_sizes: true, ..ReadOptions::new(&context.silent()) },
         )?;
         let format = dataset.format.ok_or_else(|| Error::usage("its format is unknown"))?;
         let holds = format.writer_with(&dataset.flavour)?.1;

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
 use hdf5_metno_sys::h5d::H5Dopen2;
 use hdf5_metno_sys::h5f::{
@@ -81,7 +81,8 @@ impl File {
         }
         let name = c_text(&self.real_path().map_or("file".into(), Path::to_string_lossy))?;
         // What an edit adds is in the oldest format that holds it, so the file keeps the readers that it had.
-        let access = access(H5F_libver_t::H5F_LIBVER_EARLIEST)?;
+        static ACCESS: LazyLock<Result<Id>> = LazyLock::new(|| access(H5F_libver_t::H5F_LIBVER_EARLIEST));
+        let access = ACCESS.as_ref().map_err(Clone::clone)?;
         let mode = if self.medium.is_writable() { H5F_ACC_RDWR } else { H5F_ACC_RDONLY };
         let open = slot.insert(self.start(|| h5!(H5Fopen(name.as_ptr(), mode, access.0)))?);
         if !self.medium.is_writable() {

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use tabgrid_core::arrow::array::{Array, AsArray};
 use tabgrid_core::arrow::datatypes::UInt64Type;
 use tabgrid_core::{
-    Attribute, Attributes, Blob, Context, Dimension, Error, Group, Link, LinkTarget, Padding, ReadOptions, Result,
-    ResultExt, StoredType, Variable, join_path, limits,
+    Attribute, Attributes, Blob, Dimension, Error, Group, Link, LinkTarget, Padding, ReadOptions, Result, ResultExt,
+    StoredType, Variable, join_path, limits,
 };
 
 use super::SIGNATURE;
@@ -65,7 +65,7 @@ type Place = (*const File, u64);
 
 struct Walk<'a> {
     catalog: Catalog,
-    context: &'a Context,
+    options: &'a ReadOptions,
     strings: Strings,
     round: bool,
     seen: HashMap<Place, String>,
@@ -83,13 +83,14 @@ impl Catalog {
         };
         let file = File::reading(blob.clone());
         let (catalog, seen, files, attached) = Default::default();
-        let mut walk = Walk { catalog, context: &options.context, strings, round, seen, files, attached };
-        let _lock = file.enter();
+        let mut walk = Walk { catalog, options, strings, round, seen, files, attached };
+        // These come before the lock, for which the threads that open other files are waiting.
         walk.files.extend(file.real_path().map(|path| (path.to_owned(), file.clone())));
-        let root = file.object("")?;
         let mut start = [0; SIGNATURE.len()];
         file.medium.read(0, &mut start)?;
         walk.catalog.unread.extend((start != *SIGNATURE).then_some("its user block"));
+        let _lock = file.enter();
+        let root = file.object("")?;
         walk.seen.insert((Arc::as_ptr(&file), group::address(&root)?), String::new());
         walk.catalog.root = walk.group(&file, &root, ("", ""), 0)?;
         for (path, axes) in walk.attached {
@@ -110,7 +111,7 @@ impl Walk<'_> {
         let attributes = self.attributes(file, id, attribute::names(id).map_err(here)?).map_err(here)?;
         let mut group = Group { attributes, ..Group::default() };
         for (name, target) in group::members(id).map_err(here)? {
-            self.context.check()?;
+            self.options.context.check()?;
             let path = join_path(paths.0, &name);
             let (file, inner, object, address) = match target {
                 Target::Object(address) => (file.clone(), join_path(paths.1, &name), None, address),
@@ -169,7 +170,8 @@ impl Walk<'_> {
             axes.map(|(&size, &limit)| Dimension { unlimited: limit == UNLIMITED, ..Dimension::anonymous(size) });
         let mut variable = Variable::of_stored(name, dataset.datatype.stored.clone(), dimensions.collect());
         variable.layout = dataset.layout.clone();
-        if dataset.chunk_count().is_none_or(|chunks| chunks <= CHUNKS_SIZED && !file.medium.blob.is_remote()) {
+        let may_walk = !self.options.skip_sizes && !file.medium.blob.is_remote();
+        if dataset.chunk_count().is_none_or(|chunks| chunks <= CHUNKS_SIZED && may_walk) {
             variable.layout.stored_bytes = dataset::stored_bytes(id);
         }
         self.catalog.unread.extend(matches!(dataset.storage, Storage::Elsewhere(..)).then_some(LINKED));
