@@ -42,7 +42,7 @@ pub(crate) fn join_grids(members: Members, dimension: Option<&str>, context: &Co
         |tree: &Group| tree.all_variables().iter().find_map(|(_, it)| Some(it.dimensions[it.axis(&name)?].extent()));
     let stacked = length(&members.list[0].tree).is_none();
     let positions = by_coordinate(&members, &name, context)?;
-    let mut tree = members.list[positions[0]].tree.clone();
+    let mut tree = Group::clone(&members.list[positions[0]].tree);
     let (mut order, mut total) = (Vec::new(), 0);
     for &position in &positions {
         let member = &members.list[position];

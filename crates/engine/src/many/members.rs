@@ -17,7 +17,7 @@ pub(crate) type Opener = Arc<dyn Fn(usize, &[(String, DataType)]) -> Result<Data
 
 pub(crate) struct Member {
     pub name: String,
-    pub tree: Group,
+    pub tree: Arc<Group>,
     pub keys: Keys,
     /// Its format and dialect, if it offers its rows as typed.
     pub records: Option<(&'static str, Options)>,
@@ -34,7 +34,7 @@ type Coordinates = HashMap<String, ArrayRef>;
 const MOST_COORDINATE_BYTES: u64 = 1 << 20;
 
 /// A member's tree, with the values of its coordinates alone.
-struct Outline(Group, Coordinates);
+struct Outline(Arc<Group>, Coordinates);
 
 impl Source for Outline {
     fn tree(&self) -> &Group {
@@ -146,7 +146,7 @@ fn describe(dataset: &Dataset, keys: Keys, types: Vec<(String, DataType)>) -> Me
     let file = dataset.files.first().and_then(|path| std::fs::metadata(path).ok()).filter(std::fs::Metadata::is_file);
     Member {
         name: dataset.name.clone(),
-        tree: dataset.tree().clone(),
+        tree: Arc::new(dataset.tree().clone()),
         keys,
         records: records.map(|format| (format.name, dataset.flavour.clone())),
         provisional: dataset.provisional,
