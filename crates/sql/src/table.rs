@@ -16,7 +16,7 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use parking_lot::Mutex;
 use tabgrid_core::pipeline::guard;
 use tabgrid_core::values::{cast_exact, nested};
-use tabgrid_core::{Batches, Column, Context, Parts, Predicate, Result, Scan, Source, batch_of};
+use tabgrid_core::{Batches, Column, Context, Part, Parts, Predicate, Result, Scan, Source, batch_of};
 use tabgrid_engine::batches_in_order;
 
 use crate::errors::theirs;
@@ -139,8 +139,15 @@ impl Reader {
             pass.take().map_or_else(|| start().map(|parts| (Arc::new(Mutex::new(parts)), self.streams)), Ok)?;
         *pass = (waiting > 1).then(|| (parts.clone(), waiting - 1));
         let drawn = std::iter::from_fn(move || parts.lock().next());
+        // A part that is the whole table goes through a pipeline, whose other threads can help with it.
+        let decode = move |part: Result<Part>| match context.check().and(part)? {
+            whole if whole.share >= 1.0 => {
+                Ok(Box::new(batches_in_order(&context, Box::new(std::iter::once(Ok(whole))))?) as Batches)
+            }
+            part => part.decode(),
+        };
         Ok(Box::new(drawn.flat_map(move |part| {
-            guard(|| context.check().and(part)?.decode()).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+            guard(|| decode(part)).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
         })))
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 
@@ -27,9 +27,6 @@ const WHOLE_BYTES: u64 = 64 << 20;
 const PAGE_BYTES: u64 = 1 << 20;
 const BATCH_BYTES: u64 = 1 << 20;
 const BATCH_ROWS: (u64, u64) = (256, 16_384);
-
-/// Has one owner for each row group, of any file, that is drawn and not yet decoded.
-static IN_HAND: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 /// A whole row group, still encoded.
 pub struct StoredRows {
@@ -73,10 +70,8 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
     } else {
         rows.div_ceil(rows.div_ceil(most_rows / batch_rows * batch_rows)).next_multiple_of(batch_rows)
     };
-    let may_share = group + 1 == request.file.metadata.num_row_groups()
-        && request.context.threads > 1
-        && rows.div_ceil(part_rows) <= 2 * request.context.threads as u64
-        && (SHARED_BYTES..=request.context.part_bytes_for(request.picks.distinct.len(), WHOLE_BYTES)).contains(&bytes);
+    let most_whole = request.context.part_bytes_for(request.picks.distinct.len(), WHOLE_BYTES);
+    let may_share = rows <= most_rows && (SHARED_BYTES..=most_whole).contains(&bytes);
     let page_bytes = |leaf: usize| (metadata.column(leaf).uncompressed_size() as u64).min(PAGE_BYTES);
     let cursor_bytes = request.leaves().map(page_bytes).sum::<u64>() * request.context.threads as u64;
     let shared = Arc::new(GroupScan {
@@ -85,8 +80,6 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
         batch_rows: batch_rows as usize,
         may_share,
         has_one_cursor: request.file.blob.is_remote() || cursor_bytes > request.context.memory / 2,
-        in_hand: IN_HAND.clone(),
-        whole: OnceLock::new(),
         idle: Mutex::default(),
     });
     (0..rows).step_by(part_rows as usize).map(move |start| {
@@ -132,13 +125,10 @@ struct GroupScan {
     request: Arc<Request>,
     group: usize,
     batch_rows: usize,
-    /// It is the last, in few parts, and of a size to decode at once on all threads.
+    /// It is one part, of a size to decode at once on all threads.
     may_share: bool,
     /// Its parts take turns, since a further cursor would fetch the same bytes again, or pass the budget.
     has_one_cursor: bool,
-    in_hand: Arc<()>,
-    /// Its rows, if they were decoded so.
-    whole: OnceLock<Option<Result<RecordBatch>>>,
     /// The cursors of parts that have ended.
     idle: Mutex<Vec<Cursor>>,
 }
@@ -166,11 +156,9 @@ impl GroupScan {
 
     fn decode(self: Arc<Self>, rows: Range<usize>) -> Result<Batches> {
         // When no other row group keeps the threads busy, they share this one's columns.
-        let is_alone = || self.may_share && Arc::strong_count(&self.in_hand) == 2;
-        let read_whole =
-            || self.read(&mut self.open(0, self.rows()).map_err(|error| self.place(error))?, self.rows(), true);
-        if let Some(whole) = self.whole.get_or_init(|| is_alone().then(read_whole)) {
-            return Ok(Box::new(std::iter::once(whole.clone().map(|whole| whole.slice(rows.start, rows.len())))));
+        if self.may_share && pipeline::has_spare() {
+            let mut cursor = self.open(0, rows.len()).map_err(|error| self.place(error))?;
+            return Ok(Box::new(std::iter::once(self.read(&mut cursor, rows.len(), true))));
         }
         let mut idle = self.idle.lock();
         let nearest = (0..idle.len()).filter(|at| idle[*at].row <= rows.start).max_by_key(|at| idle[*at].row);
@@ -262,7 +250,7 @@ impl GroupScan {
     }
 
     fn read(&self, cursor: &mut Cursor, rows: usize, on_all_threads: bool) -> Result<RecordBatch> {
-        let Request { file, picks, context, .. } = &*self.request;
+        let Request { file, picks, .. } = &*self.request;
         cursor.row += rows;
         let others = cursor.others.as_mut().map(|others| others.read(rows)).transpose();
         let mut others = others.map_err(|error| self.place(error))?.into_iter().flatten();
@@ -290,7 +278,7 @@ impl GroupScan {
         let stored = |column: usize| self.metadata().column(file.columns.leaves[column].start).uncompressed_size();
         let mut columns: Vec<_> = columns.collect();
         columns.sort_by_key(|(column, ..)| std::cmp::Reverse(stored(*column)));
-        let mut arrays = pipeline::map(context, columns, |column| Ok((column.0, read(column)?)))?;
+        let mut arrays = pipeline::map_on_spare(columns, |column| Ok((column.0, read(column)?)))?;
         arrays.sort_unstable_by_key(|(column, _)| *column);
         picks.batch(&arrays.into_iter().map(|(_, values)| values).collect::<Vec<_>>(), rows)
     }
