@@ -2,13 +2,13 @@
 //!
 //! A program that links further formats gets them in every command by calling [`run`].
 
+mod background;
 mod commands;
 mod flags;
 mod print;
 mod progress;
 mod signals;
 mod trim;
-mod warm;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -56,7 +56,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 /// A library that is loaded at run time must call this one: [`Allocator`] needs static thread-local storage.
 pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
-    warm::up(&arguments);
+    let background = background::start(&arguments, trim);
     // A URL may also stand inside a query.
     let names_url = arguments.iter().any(|argument| argument.to_string_lossy().contains("://"));
     let arguments = match parse(arguments) {
@@ -72,7 +72,7 @@ pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) 
         std::panic::set_hook(Box::new(|_| {}));
     }
     let context = arguments.running.context(names_url);
-    let _trimming = trim::watch(&context, trim);
+    background.send(context.clone()).ok();
     let outcome = tabgrid::core::pipeline::guard(|| {
         signals::catch(&context)?;
         let (status, flushed) = (arguments.command.run(&context), io::stdout().flush());

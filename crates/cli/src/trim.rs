@@ -3,7 +3,7 @@
 //! The allocator keeps what is freed for a while, since fresh pages are slow, and what it keeps counts as the program's.
 //! A thread looks at the resident size, the more often the nearer that is to the budget, and has that returned.
 
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use tabgrid::Context;
@@ -14,30 +14,22 @@ const GROWTH: u64 = 4 << 30;
 const PROGRAM_BYTES: u64 = 16 << 20;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
-/// Watches until the result is dropped. Where the system does not tell the resident size, it does nothing.
-pub(crate) fn watch(context: &Context, trim: fn()) -> Sender<()> {
+/// Watches until the sender of `running` is dropped, or the system does not tell the resident size.
+pub(crate) fn watch(context: &Context, trim: fn(), running: &Receiver<Context>) -> Option<()> {
     let (limit, growth) = (context.memory.saturating_add(PROGRAM_BYTES), GROWTH * context.threads as u64);
-    let (stop, stopped) = channel();
-    let watch = move || {
-        let (mut resident, mut has_huge_pages) = (PROGRAM_BYTES, true);
-        loop {
-            let next_step = if has_huge_pages { limit / 2 } else { limit };
-            let pause = Duration::from_secs_f64(next_step.saturating_sub(resident) as f64 / growth as f64);
-            if stopped.recv_timeout(pause.max(SHORTEST_PAUSE)) != Err(RecvTimeoutError::Timeout) {
-                return None::<()>;
-            }
-            resident = resident_bytes()?;
-            if resident > limit / 2 && std::mem::take(&mut has_huge_pages) {
-                forgo_huge_pages();
-            }
-            if resident > limit {
-                trim();
-            }
+    let (mut resident, mut has_huge_pages) = (PROGRAM_BYTES, true);
+    loop {
+        let next_step = if has_huge_pages { limit / 2 } else { limit };
+        let pause = Duration::from_secs_f64(next_step.saturating_sub(resident) as f64 / growth as f64);
+        running.recv_timeout(pause.max(SHORTEST_PAUSE)).err().filter(|cause| *cause == RecvTimeoutError::Timeout)?;
+        resident = resident_bytes()?;
+        if resident > limit / 2 && std::mem::take(&mut has_huge_pages) {
+            forgo_huge_pages();
         }
-    };
-    // The command works without it.
-    let _ = std::thread::Builder::new().spawn(watch);
-    stop
+        if resident > limit {
+            trim();
+        }
+    }
 }
 
 /// A huge page is resident as a whole for the sake of one byte, and fills again the holes that trimming makes.
