@@ -113,35 +113,66 @@ impl Decoder {
     }
 }
 
-/// The validity that the levels of a flat column stand for, or `None` if no row is null.
+/// The run of a flat column's levels at `at`, of at most `most` rows: their number, and the level that it repeats.
+/// It moves `at` past the header, to the bits of a run that repeats none.
+#[inline(always)]
+fn levels_at(levels: &[u8], at: &mut usize, most: usize) -> Result<(usize, Option<bool>)> {
+    let header = varint::read(levels, at).map_err(|_| cut_short())?;
+    let stated = (header >> 1) as u32 as usize;
+    match (header & 1, &levels[*at..]) {
+        (1, rest) if rest.len() >= stated.min(most.div_ceil(8)) => Ok((most.min(8 * stated), None)),
+        (0, [level @ (0 | 1), ..]) => Ok((most.min(stated), Some(*level == 1))),
+        (0, [level, ..]) => Err(Error::damaged(format!("a page has the impossible null level {level}"))),
+        _ => Err(cut_short()),
+    }
+}
+
+/// The validity that the levels of a flat column stand for, or `None` if one run says that no row is null.
 ///
-/// Scattered nulls make thousands of short runs, so each is one or two word operations on a bitmap of ones.
+/// Scattered nulls or values make thousands of short runs. So the bitmap starts as the level that the first repeating
+/// run has, runs of that level are passed over, and any other is one or two word operations.
 pub fn decode_validity(levels: &[u8], rows: usize) -> Result<Option<BooleanBuffer>> {
     /// Whole bytes that fit a word at any bit offset.
     const SPAN: usize = 56;
-    let (mut valid, mut at, mut row) = (Vec::new(), 0, 0);
-    let mut clear = |row: usize, nulls: u64| {
-        if valid.is_empty() {
-            valid = vec![u64::MAX; rows / 64 + 2];
+    let (mut usual, mut at, mut row) = (None, 0, 0);
+    while row < rows && usual.is_none() {
+        let (count, level) = levels_at(levels, &mut at, rows - row)?;
+        if (count, level) == (rows, Some(true)) {
+            return Ok(None);
         }
-        valid[row / 64] &= !(nulls << (row % 64));
-        valid[row / 64 + 1] &= !(nulls >> 1 >> (63 - row % 64));
-    };
+        (usual, at, row) = (level, at + count.div_ceil(8), row + count);
+    }
+    let ground = if usual == Some(false) { 0 } else { u64::MAX };
+    let (mut valid, mut at, mut row) = (vec![ground; rows / 64 + 2], 0, 0);
     while row < rows {
-        let header = varint::read(levels, &mut at).map_err(|_| cut_short())?;
-        let (stated, is_packed) = ((header >> 1) as u32 as usize, header & 1 == 1);
-        let count = (if is_packed { 8 * stated } else { stated }).min(rows - row);
-        let run = levels[at..].get(..if is_packed { count.div_ceil(8) } else { 1 }).ok_or_else(cut_short)?;
-        if !is_packed && run[0] > 1 {
-            return Err(Error::damaged(format!("a page has the impossible null level {}", run[0])));
-        }
-        if is_packed || run[0] == 0 {
+        let (count, level) = levels_at(levels, &mut at, rows - row)?;
+        if level.is_none() || level != usual {
             for done in (0..count).step_by(SPAN) {
-                let present = if is_packed { bits::value_at(&levels[at..], done / SPAN, SPAN as u32) } else { 0 };
-                clear(row + done, !present & ((1 << SPAN.min(count - done)) - 1));
+                let packed = || bits::value_at(&levels[at..], done / SPAN, SPAN as u32) ^ ground;
+                let unusual = level.map_or_else(packed, |_| u64::MAX) & ((1 << SPAN.min(count - done)) - 1);
+                let (word, bit) = ((row + done) / 64, (row + done) % 64);
+                valid[word] ^= unusual << bit;
+                valid[word + 1] ^= unusual >> 1 >> (63 - bit);
             }
         }
-        (at, row) = (at + run.len(), row + count);
+        (at, row) = (at + level.map_or(count.div_ceil(8), |_| 1), row + count);
     }
-    Ok((!valid.is_empty()).then(|| BooleanBuffer::new(valid.into(), 0, rows)))
+    Ok(Some(BooleanBuffer::new(valid.into(), 0, rows)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn levels_of_any_density_give_their_validity() {
+        for (rows, percent) in [7, 64, 5001].into_iter().flat_map(|it| [0, 1, 50, 99, 100].map(|p| (it, p))) {
+            let is_valid = |row: usize| (row * row * 7919 % 1009 < percent * 11) != (900..1100).contains(&row);
+            let mut levels = Vec::new();
+            encode(&(0..rows).map(|row| u32::from(is_valid(row))).collect::<Vec<_>>(), 1, &mut levels);
+            let valid = decode_validity(&levels, rows).unwrap().unwrap_or_else(|| BooleanBuffer::new_set(rows));
+            assert_eq!(valid, BooleanBuffer::collect_bool(rows, is_valid), "{percent}% of {rows} rows");
+            assert!(decode_validity(&levels[..levels.len() - 1], rows).is_err());
+        }
+    }
 }

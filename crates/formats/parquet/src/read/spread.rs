@@ -28,8 +28,8 @@ pub fn spread<T: Copy>(dense: &[T], valid: &BooleanBuffer, out: &mut Vec<T>) {
 pub fn spread_numbers<T: Pod>(values: &mut Vec<T>, valid: &BooleanBuffer) {
     let words: Vec<u64> = valid.bit_chunks().iter_padded().take(valid.len().div_ceil(64)).collect();
     #[cfg(target_arch = "x86_64")]
-    if matches!(size_of::<T>(), 4 | 8) && is_x86_feature_detected!("avx512f") {
-        // SAFETY: the processor has AVX-512.
+    if matches!(size_of::<T>(), 4 | 8) && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("bmi2") {
+        // SAFETY: the processor has both features.
         unsafe { with_avx512(values, &words) };
         return values.truncate(valid.len());
     }
@@ -49,9 +49,12 @@ fn one_by_one<T: Pod>(values: &mut Vec<T>, words: &[u64], rows: usize) {
 
 /// Leaves 64 values for each word.
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,popcnt")]
+#[target_feature(enable = "avx512f,bmi2,popcnt")]
 fn with_avx512<T: Pod>(values: &mut Vec<T>, words: &[u64]) {
-    use std::arch::x86_64::{_mm512_maskz_expandloadu_epi32, _mm512_maskz_expandloadu_epi64, _mm512_storeu_si512};
+    use std::arch::x86_64::{
+        _mm512_maskz_expand_epi32, _mm512_maskz_expand_epi64, _mm512_maskz_loadu_epi32, _mm512_maskz_loadu_epi64,
+        _mm512_storeu_si512,
+    };
     let (lanes, mut left) = (64 / size_of::<T>(), values.len());
     assert_eq!(left, words.iter().map(|word| word.count_ones() as usize).sum::<usize>());
     values.reserve_exact(64 * words.len() - left);
@@ -60,12 +63,14 @@ fn with_avx512<T: Pod>(values: &mut Vec<T>, words: &[u64]) {
         for bit in (0..64 / lanes).rev().map(|vector| vector * lanes) {
             let mask = word >> bit & ((1 << lanes) - 1);
             left -= mask.count_ones() as usize;
+            // Expanding straight from memory takes twice as long on AMD's processors.
+            let (from, first) = (start.wrapping_add(left), (1u32 << mask.count_ones()) - 1);
             // SAFETY: the load takes one value per set bit, and there are as many values as set bits. The store is
             // within the room just reserved.
             unsafe {
                 let rows = match lanes {
-                    8 => _mm512_maskz_expandloadu_epi64(mask as u8, start.add(left).cast()),
-                    _ => _mm512_maskz_expandloadu_epi32(mask as u16, start.add(left).cast()),
+                    8 => _mm512_maskz_expand_epi64(mask as u8, _mm512_maskz_loadu_epi64(first as u8, from.cast())),
+                    _ => _mm512_maskz_expand_epi32(mask as u16, _mm512_maskz_loadu_epi32(first as u16, from.cast())),
                 };
                 _mm512_storeu_si512(start.add(64 * position + bit).cast(), rows);
             }
