@@ -54,19 +54,14 @@ pub(super) fn summarise<T: ArrowPrimitiveType<Native: Number>>(
     values: &PrimitiveArray<T>,
 ) -> (Moments, Option<[T::Native; 2]>) {
     let (mut moments, mut extremes) = (Moments::default(), None::<[T::Native; 2]>);
-    let mut filled = [T::Native::default(); BLOCK];
-    for (number, block) in values.values().chunks(BLOCK).enumerate() {
-        let valid = values.nulls().map(|nulls| nulls.inner().slice(number * BLOCK, block.len()));
-        let is_there = |at: &usize| valid.as_ref().is_none_or(|valid| valid.value(*at)) && !block[*at].wide().is_nan();
+    let words: Vec<u64> =
+        values.nulls().map_or_else(Vec::new, |nulls| nulls.inner().bit_chunks().iter_padded().collect());
+    let mut words = words.chunks(BLOCK / 64);
+    for block in values.values().chunks(BLOCK) {
+        let valid = words.next().unwrap_or(&[u64::MAX; BLOCK / 64]);
+        let is_there = |at: &usize| valid[at / 64] >> (at % 64) & 1 == 1 && !block[*at].wide().is_nan();
         let Some(pivot) = (0..block.len()).find(is_there).map(|at| block[at]) else { continue };
-        let (mut present, mut block) = (block.len(), block);
-        if let Some(valid) = &valid {
-            present = valid.count_set_bits();
-            fill_nulls(block, &valid.bit_chunks().iter_padded().collect::<Vec<_>>(), pivot, &mut filled);
-            block = &filled[..block.len()];
-        }
-        let (sum, squares, nans, [least, most]) = sums(block, pivot);
-        let count = (present - nans) as f64;
+        let (sum, squares, count, [least, most]) = sums(block, valid, pivot);
         moments.merge(Moments {
             count: count as u64,
             mean: pivot.wide() + sum / count,
@@ -80,29 +75,26 @@ pub(super) fn summarise<T: ArrowPrimitiveType<Native: Number>>(
     (moments, extremes)
 }
 
-/// Copies `block` with `pivot`, which adds nothing to any sum, in place of each null.
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
-fn fill_nulls<T: Number>(block: &[T], valid: &[u64], pivot: T, filled: &mut [T]) {
-    for ((values, filled), bits) in block.chunks(64).zip(filled.chunks_mut(64)).zip(valid) {
-        for (bit, (value, slot)) in values.iter().zip(filled).enumerate() {
-            *slot = if bits >> bit & 1 == 1 { *value } else { pivot };
-        }
-    }
-}
-
-/// The sum of the distances from `pivot` and that of their squares, the number of NaNs, and the extremes.
+/// The sum of the distances from `pivot` and that of their squares, the count, and the extremes. A missing value is
+/// taken as `pivot`, which adds nothing to any of them.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 #[allow(clippy::eq_op)]
-fn sums<T: Number>(block: &[T], pivot: T) -> (f64, f64, usize, [T; 2]) {
+fn sums<T: Number>(block: &[T], valid: &[u64], pivot: T) -> (f64, f64, f64, [T; 2]) {
     let (mut sum, mut squares, mut least, mut most) = ([0.0; LANES], [0.0; LANES], [pivot; LANES], [pivot; LANES]);
+    let mut count = [0.0; LANES];
     let (groups, rest) = block.as_chunks::<LANES>();
     let mut last = [pivot; LANES];
     last[..rest.len()].copy_from_slice(rest);
-    for part in [groups, std::slice::from_ref(&last)] {
+    let mut row = 0;
+    for (part, lanes) in [(groups, LANES), (std::slice::from_ref(&last), rest.len())] {
         for group in part {
+            let bits = valid.get(row / 64).unwrap_or(&0) >> (row % 64) & ((1 << lanes) - 1);
+            row += LANES;
             for lane in 0..LANES {
-                let value = if group[lane] == group[lane] { group[lane] } else { pivot };
+                let is_there = (bits & 1 << lane != 0) & (group[lane] == group[lane]);
+                let value = if is_there { group[lane] } else { pivot };
                 let distance = value.wide() - pivot.wide();
+                count[lane] += if is_there { 1.0 } else { 0.0 };
                 sum[lane] += distance;
                 squares[lane] += distance * distance;
                 least[lane] = if value < least[lane] { value } else { least[lane] };
@@ -110,15 +102,11 @@ fn sums<T: Number>(block: &[T], pivot: T) -> (f64, f64, usize, [T; 2]) {
             }
         }
     }
-    let mut nans = 0u32;
-    for value in block {
-        nans += u32::from(*value != *value);
-    }
     let extremes = [
         least.into_iter().fold(pivot, |a, b| if b < a { b } else { a }),
         most.into_iter().fold(pivot, |a, b| if b > a { b } else { a }),
     ];
-    (sum.iter().sum(), squares.iter().sum(), nans as usize, extremes)
+    (sum.iter().sum(), squares.iter().sum(), count.iter().sum(), extremes)
 }
 
 #[cfg(test)]
