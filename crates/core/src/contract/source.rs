@@ -94,6 +94,14 @@ impl Column {
         }
     }
 
+    /// Its position in `columns`, to which it is added if it is missing.
+    pub fn include_in(self, columns: &mut Vec<Self>) -> usize {
+        columns.iter().position(|other| *other == self).unwrap_or_else(|| {
+            columns.push(self);
+            columns.len() - 1
+        })
+    }
+
     /// The field that it has in a batch from `table`. Text as typed is `Utf8View`, to point into a read buffer.
     pub fn field(self, table: &Group) -> Field {
         match self {

@@ -156,7 +156,16 @@ impl Group {
 
     /// Every variable in or below this group with its path, in the order of [`walk`](Self::walk).
     pub fn all_variables(&self) -> Vec<(String, &Variable)> {
-        let groups = self.walk().into_iter();
+        self.variables_of(|_| true)
+    }
+
+    /// Those of [`all_variables`](Self::all_variables) that are read by regions, and not as a table's rows.
+    pub fn grid_variables(&self) -> Vec<(String, &Variable)> {
+        self.variables_of(|group| !group.by_rows)
+    }
+
+    fn variables_of(&self, is_wanted: fn(&Self) -> bool) -> Vec<(String, &Variable)> {
+        let groups = self.walk().into_iter().filter(|(_, group)| is_wanted(group));
         groups
             .flat_map(|(path, group)| group.variables.iter().map(move |each| (join_path(&path, &each.name), each)))
             .collect()

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, GenericListArray, OffsetSizeTrait, StructArray, make_comparator, new_null_array,
+    Array, ArrayRef, AsArray, GenericListArray, OffsetSizeTrait, StructArray, UInt64Array, make_comparator,
+    new_null_array,
 };
-use arrow::compute::{SortOptions, cast};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{SortOptions, cast, take};
 use arrow::datatypes::{DataType, FieldRef, Float64Type};
 
 use super::{plain_type, reinterpret, to_text, type_name};
@@ -32,12 +34,8 @@ pub fn cast_lossy(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 type Leaf<'a> = &'a dyn Fn(&ArrayRef, &DataType) -> Result<ArrayRef>;
 
-/// Goes into structs, whose members match by name, and into lists.
+/// Goes into structs, whose members match by name, and into lists. What a null or a slice hides is not converted.
 fn convert(values: &ArrayRef, to: &DataType, leaf: Leaf<'_>) -> Result<ArrayRef> {
-    fn lists<O: OffsetSizeTrait>(lists: &GenericListArray<O>, item: &FieldRef, leaf: Leaf<'_>) -> Result<ArrayRef> {
-        let items = convert(lists.values(), item.data_type(), leaf)?;
-        Ok(Arc::new(GenericListArray::try_new(item.clone(), lists.offsets().clone(), items, lists.nulls().cloned())?))
-    }
     match (values.data_type(), to) {
         (from, _) if from == to => Ok(values.clone()),
         _ if values.logical_null_count() == values.len() => Ok(new_null_array(to, values.len())),
@@ -47,6 +45,10 @@ fn convert(values: &ArrayRef, to: &DataType, leaf: Leaf<'_>) -> Result<ArrayRef>
             }
             let records = values.as_struct();
             let columns = fields.iter().map(|field| match records.column_by_name(field.name()) {
+                Some(column) if records.null_count() > 0 && column.data_type() != field.data_type() => {
+                    let shown = UInt64Array::new((0..values.len() as u64).collect(), records.nulls().cloned());
+                    convert(&take(column, &shown, None)?, field.data_type(), leaf)
+                }
                 Some(column) => convert(column, field.data_type(), leaf),
                 None => Ok(new_null_array(field.data_type(), values.len())),
             });
@@ -58,8 +60,8 @@ fn convert(values: &ArrayRef, to: &DataType, leaf: Leaf<'_>) -> Result<ArrayRef>
                 values.len(),
             )?))
         }
-        (DataType::List(_), DataType::List(item)) => lists(values.as_list::<i32>(), item, leaf),
-        (DataType::LargeList(_), DataType::LargeList(item)) => lists(values.as_list::<i64>(), item, leaf),
+        (DataType::List(_), DataType::List(item)) => convert_lists(values.as_list::<i32>(), item, leaf),
+        (DataType::LargeList(_), DataType::LargeList(item)) => convert_lists(values.as_list::<i64>(), item, leaf),
         (from, _) if plain_type(from) != from && plain_type(from) != plain_type(to) => {
             convert(&cast(values, plain_type(from))?, to, leaf)
         }
@@ -68,6 +70,18 @@ fn convert(values: &ArrayRef, to: &DataType, leaf: Leaf<'_>) -> Result<ArrayRef>
         }
         _ => leaf(values, to),
     }
+}
+
+fn convert_lists<O: OffsetSizeTrait>(lists: &GenericListArray<O>, item: &FieldRef, leaf: Leaf<'_>) -> Result<ArrayRef> {
+    let start = |row: usize| lists.offsets()[row].as_usize();
+    let shown = (0..lists.len()).map(|row| start(row)..start(row + usize::from(lists.is_valid(row))));
+    let offsets = OffsetBuffer::<O>::from_lengths(shown.clone().map(|items| items.len()));
+    let mut items = lists.values().slice(start(0), start(lists.len()) - start(0));
+    if items.len() > offsets[lists.len()].as_usize() {
+        items = take(lists.values(), &UInt64Array::from_iter_values(shown.flatten().map(|at| at as u64)), None)?;
+    }
+    let items = convert(&items, item.data_type(), leaf)?;
+    Ok(Arc::new(GenericListArray::try_new(item.clone(), offsets, items, lists.nulls().cloned())?))
 }
 
 fn cast_leaf(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
@@ -134,13 +148,19 @@ fn finest_of(to: &DataType) -> Option<DataType> {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{Float64Array, Int64Array, StringArray, TimestampMillisecondArray};
+    use arrow::array::{Float64Array, Int64Array, ListArray, StringArray, TimestampMillisecondArray};
+
+    use arrow::datatypes::Field;
 
     use super::*;
+    use crate::values::nested::map_leaves;
     use crate::values::parse_type;
 
+    /// The values with their leaves as the type `to`, or the error.
     fn outcome(values: impl Array + 'static, to: &str) -> String {
-        match cast_exact(&(Arc::new(values) as ArrayRef), &parse_type(to).unwrap()) {
+        let leaf = parse_type(to).unwrap();
+        let to = map_leaves(&Field::new("", values.data_type().clone(), true), &mut |_| leaf.clone());
+        match cast_exact(&(Arc::new(values) as ArrayRef), to.data_type()) {
             Ok(converted) => (0..converted.len()).map(|row| to_text(&converted, row)).collect::<Vec<_>>().join(" "),
             Err(error) => error.to_string(),
         }
@@ -152,6 +172,19 @@ mod tests {
         assert_eq!(outcome(Int64Array::from(vec![1 << 53]), "float64"), "9007199254740992.0");
         assert_eq!(outcome(StringArray::from(vec!["2020-01-02"]), "date"), "2020-01-02");
         assert_eq!(outcome(Int64Array::from(vec![7]), "category"), "7");
+    }
+
+    #[test]
+    fn values_that_a_slice_or_a_null_hides_need_not_fit() {
+        let numbers: ArrayRef = Arc::new(Int64Array::from(vec![300, 1, 400, 2, 500]));
+        let (item, nulls) = (Field::new("n", DataType::Int64, true), Some(vec![true, true, false, true, true].into()));
+        let lists =
+            ListArray::new(item.clone().into(), OffsetBuffer::from_lengths([1; 5]), numbers.clone(), nulls.clone());
+        assert_eq!(outcome(lists.slice(1, 1), "int8"), "[1]");
+        assert_eq!(outcome(lists.slice(1, 3), "int8"), "[1] null [2]");
+        assert_eq!(outcome(lists.slice(1, 4), "int8"), "500 does not fit int8");
+        let records = StructArray::new(vec![item].into(), vec![numbers], nulls);
+        assert_eq!(outcome(records.slice(1, 3), "int8"), r#"{"n":1} null {"n":2}"#);
     }
 
     #[test]

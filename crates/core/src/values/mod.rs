@@ -71,11 +71,11 @@ pub fn ticks_per_second(unit: TimeUnit) -> i64 {
     }
 }
 
-/// The bytes that every value of the type takes at least, even a null.
+/// The bytes that every value of the type takes, even a null. An item of a fixed-size list counts for one at least.
 pub fn fixed_bytes(data_type: &DataType) -> u64 {
     match data_type {
         DataType::FixedSizeBinary(bytes) => *bytes as u64,
-        DataType::FixedSizeList(item, size) => fixed_bytes(item.data_type()).saturating_mul(*size as u64),
+        DataType::FixedSizeList(item, size) => fixed_bytes(item.data_type()).max(1).saturating_mul(*size as u64),
         DataType::Struct(fields) => fields.iter().map(|it| fixed_bytes(it.data_type())).fold(0, u64::saturating_add),
         other => other.primitive_width().unwrap_or(0) as u64,
     }
