@@ -18,7 +18,7 @@ const FRAME_BYTES: u64 = 20;
 /// Ends the header and each block.
 pub type Marker = [u8; 16];
 
-fn read_long(input: &mut impl Read) -> Result<i64> {
+pub fn read_long(input: &mut impl Read) -> Result<i64> {
     let mut value = 0u64;
     for shift in (0..64).step_by(7) {
         let mut byte = [0];
@@ -31,8 +31,18 @@ fn read_long(input: &mut impl Read) -> Result<i64> {
     Err(Error::damaged("a stored number is too long"))
 }
 
-fn read_size(input: &mut impl Read) -> Result<u64> {
+pub fn read_size(input: &mut impl Read) -> Result<u64> {
     u64::try_from(read_long(input)?).map_err(|_| Error::damaged("a stored size is negative"))
+}
+
+/// The number of items in the next run of an array or a map, or 0 at its end.
+pub fn read_count(input: &mut impl Read) -> Result<u64> {
+    let count = read_long(input)?;
+    // A negative count is followed by the items' size.
+    if count < 0 {
+        read_size(input)?;
+    }
+    Ok(count.unsigned_abs())
 }
 
 fn write_size(size: usize, out: &mut Vec<u8>) {
@@ -66,12 +76,8 @@ impl Header {
             Ok::<_, Error>(bytes_to_text(&bytes).into_owned())
         };
         let mut header = Self { pairs: Vec::new(), marker: Marker::default() };
-        while let count @ (..=-1 | 1..) = read_long(&mut input)? {
-            // A negative count is followed by the pairs' size.
-            if count < 0 {
-                read_size(&mut input)?;
-            }
-            for _ in 0..count.unsigned_abs() {
+        while let count @ 1.. = read_count(&mut input)? {
+            for _ in 0..count {
                 header.pairs.push((text(&mut input)?, text(&mut input)?));
             }
         }

@@ -9,17 +9,18 @@ use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaSt
 use serde_json::{Value, json};
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{
-    Attribute, Blob, Bytes, Codec, Error, Group, Input, Part, Parts, Picks, ReadOptions, Result, Scan, Source,
-    Variable, limits,
+    Attribute, Blob, Bytes, Codec, Error, Group, Input, Part, Parts, Picks, ReadOptions, Result, Scan, Source, Variable,
 };
 
 use crate::container::{Block, CODEC_KEY, Header, Marker, RESERVED, SCHEMA_KEY};
-use crate::extent::Extent;
+use crate::extent::{Extent, Tally};
 use crate::{codec, schema};
 
 const BATCH_ROWS: u64 = 8192;
 /// The stored bytes of a part, unless the budget asks for fewer.
 const PART_BYTES: u64 = 2 << 20;
+/// A batch ends once its null items take this much room.
+const NULL_BYTES: u64 = 8 << 20;
 /// A guess at how many bytes one stored byte decodes to.
 const EXPANSION: u64 = 8;
 
@@ -30,7 +31,9 @@ struct File {
     marker: Marker,
     first_block: u64,
     batch_rows: usize,
-    extent: Extent,
+    extent: Arc<Extent>,
+    /// Whether the schema refers to a type by name.
+    has_references: bool,
 }
 
 struct Reader {
@@ -51,10 +54,10 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
         json!({"type": "record", "name": "row", "fields": [{"name": "value", "type": parsed}]})
     };
     let codec = codec::named(header.get(CODEC_KEY).unwrap_or("null"))?;
-    let extent = Extent::of(&record, json.len())?;
-    let batch_rows = (options.context.part_bytes() / extent.fixed_bytes.max(1)).clamp(1, BATCH_ROWS) as usize;
+    let (extent, has_references) = Extent::of(&record, json.len())?;
+    let batch_rows = (options.context.part_bytes() / extent.width.max(1)).clamp(1, BATCH_ROWS) as usize;
     let schema = AvroSchema::new(record.to_string());
-    let file = File { blob, schema, codec, marker: header.marker, first_block, batch_rows, extent };
+    let file = File { blob, schema, codec, marker: header.marker, first_block, batch_rows, extent, has_references };
 
     let mut tree = Group::from_schema(&file.decoder(None)?.schema(), None);
     let pairs = header.pairs.iter().filter(|(key, _)| !key.starts_with(RESERVED));
@@ -109,8 +112,7 @@ impl Source for Reader {
         let picks = Picks::new(scan, &self.tree)?;
         let columns: Vec<Variable> = picks.distinct.iter().map(|column| self.tree.variables[*column].clone()).collect();
         // With a column, the library would leave out the types that it names, which another may refer to.
-        let is_whole =
-            columns.len() == self.tree.variables.len() || (self.file.extent.has_references && !columns.is_empty());
+        let is_whole = columns.len() == self.tree.variables.len() || (self.file.has_references && !columns.is_empty());
         let request = Arc::new(Request { file: self.file.clone(), picks, columns, is_whole });
         let (size, part_bytes) = (self.file.blob.size(), (scan.part_bytes / EXPANSION).clamp(1, PART_BYTES));
         let mut next = self.file.first_block;
@@ -132,7 +134,7 @@ impl Source for Reader {
                         blocks: blocks.into_iter(),
                         records: Bytes::new(),
                         left: 0,
-                        null_bytes: 0,
+                        tally: Tally::default(),
                     };
                     Ok(Box::new(std::iter::from_fn(move || run.next_batch().transpose())))
                 });
@@ -162,8 +164,7 @@ struct Run {
     /// The unread bytes and the number of unread records of the current block.
     records: Bytes,
     left: u64,
-    /// The most that null items take in the blocks that this batch has begun.
-    null_bytes: u64,
+    tally: Tally,
 }
 
 impl Run {
@@ -181,21 +182,18 @@ impl Run {
         self.records =
             codec::decompress(self.request.file.codec.as_ref(), self.stored.slice(first..last)).map_err(place)?;
         self.left = block.rows;
-        let null_bytes = self.request.file.extent.null_item_bytes_in(&self.records);
-        limits::check("the room for its null items", null_bytes, limits::CHUNK_BYTES).map_err(place)?;
-        self.null_bytes += null_bytes;
+        self.tally = self.request.file.extent.begin_block(block.rows).map_err(place)?;
         Ok(true)
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let (mut rows, batch_rows) = (0, self.request.file.batch_rows);
-        self.null_bytes = 0;
-        while rows < batch_rows
-            && (self.left > 0 || ((rows == 0 || self.null_bytes < PART_BYTES) && self.next_block()?))
-        {
-            let (count, mut at) = (self.left.min((batch_rows - rows) as u64), 0);
-            for _ in 0..count {
+        let (mut rows, mut null_bytes, file) = (0, 0, self.request.file.clone());
+        while rows < file.batch_rows && null_bytes < NULL_BYTES && (self.left > 0 || self.next_block()?) {
+            let (most, mut count, mut at) = (self.left.min((file.batch_rows - rows) as u64), 0, 0);
+            while count < most && null_bytes < NULL_BYTES {
+                null_bytes += file.extent.null_bytes_in(&self.records[at..], &mut self.tally)?;
                 at += self.decoder.decode(&self.records[at..]).map_err(Error::damaged)?;
+                count += 1;
             }
             (self.records, self.left, rows) = (self.records.slice(at..), self.left - count, rows + count as usize);
         }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, TimeUnit};
 use serde_json::{Value, json};
@@ -116,12 +116,65 @@ fn null_fixed_values_count_for_their_declared_size() {
 fn null_items_of_a_wide_type_are_refused_before_room_is_made_for_them() {
     let list_of_nulls = |size: i32| {
         let items = json!(["null", {"type": "fixed", "name": "wide", "size": size}]);
-        let mut file = of_types([json!({"type": "array", "items": items})], 0).to_vec();
         // One run of 60 items, each a null, and the end of the array.
-        Block::write(1, &[&[120][..], &[0; 61]].concat(), &[7; 16], &mut file);
-        read(file.into(), &[0])
+        read(of_items(items, 1, &[&[120][..], &[0; 61]].concat()), &[0])
     };
     assert!(list_of_nulls(1 << 28).unwrap_err().to_string().contains("past the limit"));
     let rows = list_of_nulls(1 << 16).unwrap();
-    assert_eq!(arrow::array::AsArray::as_list::<i32>(rows.column(0)).values().null_count(), 60);
+    assert_eq!(rows.column(0).as_list::<i32>().values().null_count(), 60);
+}
+
+/// A file of one array of `items`, and one block.
+fn of_items(items: Value, rows: usize, stored: &[u8]) -> Bytes {
+    let mut file = of_types([json!({"type": "array", "items": items})], 0).to_vec();
+    Block::write(rows, stored, &[7; 16], &mut file);
+    file.into()
+}
+
+#[test]
+fn zeros_in_wide_items_are_not_taken_for_nulls() {
+    let (wide, zeros) = (json!({"type": "fixed", "name": "wide", "size": 1 << 17}), vec![0; 1 << 17]);
+    for (items, value, null) in [(json!(["null", wide]), 2, 0), (json!([wide, "null"]), 0, 2)] {
+        let stored = [&[6, value][..], &zeros, &[null, value], &zeros, &[0]].concat();
+        let rows = read(of_items(items, 1, &stored), &[0]).unwrap();
+        let items = rows.column(0).as_list::<i32>().values().as_fixed_size_binary();
+        assert!(items.iter().eq([Some(&zeros[..]), None, Some(&zeros[..])]));
+    }
+}
+
+#[test]
+fn billions_of_empty_values_are_refused_and_a_few_are_read() {
+    let empty = json!({"type": "record", "name": "empty", "fields": []});
+    for items in [empty.clone(), json!("null"), json!({"type": "fixed", "name": "none", "size": 0})] {
+        let error = read(of_items(items, 1, &[0xFE, 0xFF, 0xFF, 0xFF, 0x0F, 0]), &[0]).unwrap_err();
+        assert!(error.to_string().contains("67108864 empty values"), "{error}");
+    }
+    // Two items, then three after their size.
+    let rows = read(of_items(empty, 1, &[4, 5, 0, 0]), &[0]).unwrap();
+    assert_eq!(rows.column(0).as_list::<i32>().value_length(0), 5);
+
+    let mut file = of_types([json!("null")], 0).to_vec();
+    Block::write(1 << 31, &[], &[7; 16], &mut file);
+    assert!(read(file.into(), &[0]).unwrap_err().to_string().contains("67108864 empty values"));
+}
+
+#[test]
+fn a_record_is_walked_past_values_of_every_type() {
+    let fixed = |space: &str, size: u8| json!({"type": "fixed", "name": "id", "namespace": space, "size": size});
+    let members: [(Value, &[u8]); 10] = [
+        (json!("boolean"), &[1]),
+        (json!({"type": "int", "logicalType": "date"}), &[0x80, 1]),
+        (json!("float"), &[9; 4]),
+        (json!("double"), &[9; 8]),
+        (json!({"type": "enum", "name": "mood", "symbols": ["a", "b"]}), &[2]),
+        (json!({"type": "map", "values": ["null", "long", "string"]}), &[2, 2, b'k', 4, 2, b'v', 0]),
+        (fixed("a", 1), &[9]),
+        (fixed("b", 3), &[9; 3]),
+        (json!("a.id"), &[9]),
+        (json!({"type": "array", "items": {"type": "record", "name": "empty", "fields": []}}), &[14, 0]),
+    ];
+    let mut file = of_types(members.iter().map(|it| it.0.clone()), 0).to_vec();
+    Block::write(2, &members.map(|it| it.1).concat().repeat(2), &[7; 16], &mut file);
+    let rows = read(file.into(), &[9]).unwrap();
+    assert_eq!(rows.column(0).as_list::<i32>().value_offsets(), [0, 7, 14]);
 }
