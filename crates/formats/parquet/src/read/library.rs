@@ -1,8 +1,5 @@
 //! Decodes the columns that are nested or of a rarer type or encoding, with the `parquet` crate.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, TimeUnit};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
@@ -14,9 +11,10 @@ use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::ColumnDescPtr;
 use tabgrid_core::values::nested::leaves;
 use tabgrid_core::values::ticks_per_second;
-use tabgrid_core::{Error, Result, limits};
+use tabgrid_core::{Error, Result};
 
 use super::File;
+use super::padding::{Padding, Room};
 use super::pages::{DataPage, passed_through};
 use crate::encoding::cut_short;
 use crate::footer::fault;
@@ -59,7 +57,7 @@ impl LibraryColumns {
 
     /// The next batch, which must have `rows` rows.
     pub fn read(&mut self, rows: usize) -> Result<Vec<ArrayRef>> {
-        self.padding.0.store(0, Ordering::Relaxed);
+        self.padding.clear();
         let batch = self.reader.next().transpose()?.filter(|batch| batch.num_rows() >= rows).ok_or_else(cut_short)?;
         Ok(batch.slice(0, rows).columns().to_vec())
     }
@@ -96,9 +94,11 @@ impl RowGroups for Chunks<'_> {
             pages = passed_through(pages, move |page| times.check(page));
         }
         let column = self.file.columns.parquet.column(leaf);
-        if column.physical_type() == Type::FIXED_LEN_BYTE_ARRAY && column.max_rep_level() > 0 {
-            let padding = self.padding.clone();
-            pages = passed_through(pages, move |page| padding.add(page, column.type_length().max(0) as u64));
+        if column.max_rep_level() > 0 {
+            let (schema, padding) = (&self.file.columns, self.padding.clone());
+            let root = schema.parquet.get_column_root_idx(leaf);
+            let room = Room::of(&schema.decoded[root], false).into_iter().nth(leaf - schema.leaves[root].start);
+            pages = passed_through(pages, move |page| room.iter().try_for_each(|it| padding.add(page, &column, it)));
         }
         Ok(Box::new(OneChunk(Some(pages))))
     }
@@ -123,19 +123,6 @@ impl Iterator for OneChunk {
 }
 
 impl PageIterator for OneChunk {}
-
-/// The bytes that list items of a fixed width take beyond those of their pages, in the batch being read.
-/// A null takes the whole width, and nothing else bounds how many of them one row has.
-#[derive(Clone, Default)]
-struct Padding(Arc<AtomicU64>);
-
-impl Padding {
-    fn add(&self, page: &Page, width: u64) -> Result<()> {
-        let bytes = (u64::from(page.num_values()) * width).saturating_sub(page.buffer().len() as u64);
-        let all = self.0.fetch_add(bytes, Ordering::Relaxed) + bytes;
-        limits::check("the room for the items of some lists", all, limits::CHUNK_BYTES).map(drop)
-    }
-}
 
 /// Refuses the timestamps that the library would wrap around.
 struct Int96Pages {

@@ -4,6 +4,7 @@ mod flat;
 mod labels;
 pub mod library;
 mod numbers;
+mod padding;
 pub mod pages;
 mod scan;
 mod spread;

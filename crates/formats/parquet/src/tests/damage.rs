@@ -3,7 +3,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, StringArray, new_null_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Schema};
-use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData};
 use parquet::file::properties::WriterProperties;
 use tabgrid_core::{Bytes, ErrorKind};
@@ -70,11 +70,13 @@ fn wide_nulls(width: i32, values: i64) -> Bytes {
 fn declared_as(file: &Bytes, data_type: DataType, rows: i64, values: i64) -> Bytes {
     let (footer, stored) = Footer::read(file).unwrap();
     let field = Field::new("wide", data_type, true);
-    let schema = Arc::new(ArrowSchemaConverter::new().convert(&Schema::new(vec![field])).unwrap());
+    let (hint, mut properties) = (Schema::new(vec![field]), WriterProperties::default());
+    add_encoded_arrow_schema_to_metadata(&hint, &mut properties);
+    let schema = Arc::new(ArrowSchemaConverter::new().convert(&hint).unwrap());
     let chunk = footer.metadata().unwrap().row_group(0).column(0).clone().into_builder().set_num_values(values);
     let group =
         RowGroupMetaData::builder(schema.clone()).set_num_rows(rows).add_column_metadata(chunk.build().unwrap());
-    let head = FileMetaData::new(1, rows, None, None, schema, None);
+    let head = FileMetaData::new(1, rows, None, properties.key_value_metadata().cloned(), schema, None);
     let mut bytes = file[..stored.start as usize].to_vec();
     ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(head, vec![group.build().unwrap()])).finish().unwrap();
     bytes.into()
@@ -92,17 +94,37 @@ fn a_declared_width_takes_no_more_memory_than_one_value_may() {
     }
 }
 
-/// 3,000 null items in one list, whose items are said to be `width` bytes wide.
-fn list_of_wide_nulls(width: i32) -> Bytes {
-    let item = |width| Arc::new(Field::new_list_field(DataType::FixedSizeBinary(width), true));
-    let (lengths, nulls) = (OffsetBuffer::from_lengths([3000]), new_null_array(&DataType::FixedSizeBinary(1), 3000));
+/// One list of 3,000 null items, written as the type of width 1 and said to be that of `width`.
+fn list_of_wide_nulls(of_width: fn(i32) -> DataType, width: i32) -> Bytes {
+    let item = |width| Arc::new(Field::new_list_field(of_width(width), true));
+    let (lengths, nulls) = (OffsetBuffer::from_lengths([3000]), new_null_array(&of_width(1), 3000));
     let file = written(&[table(vec![("wide", Arc::new(ListArray::new(item(1), lengths, nulls, None)))])], None);
     declared_as(&file, DataType::List(item(width)), 1, 3000)
 }
 
 #[test]
 fn null_items_of_a_wide_type_are_refused_before_room_is_made_for_them() {
-    let error = read(&list_of_wide_nulls(1 << 27)).unwrap_err();
-    assert!(error.to_string().contains("past the limit"), "{error}");
-    assert_eq!(read(&list_of_wide_nulls(1000)).unwrap()[0].as_list::<i32>().values().null_count(), 3000);
+    let types: [fn(i32) -> DataType; 4] = [
+        DataType::FixedSizeBinary,
+        |size| DataType::new_fixed_size_list(DataType::Int32, size, true),
+        |size| DataType::new_fixed_size_list(DataType::Utf8, size, true),
+        |size| {
+            DataType::Struct(
+                vec![Field::new("a", DataType::new_fixed_size_list(DataType::Int8, size, true), true)].into(),
+            )
+        },
+    ];
+    for of_width in types {
+        let error = read(&list_of_wide_nulls(of_width, 1 << 27)).unwrap_err();
+        assert!(error.to_string().contains("past the limit"), "{error}");
+        let lists = read(&list_of_wide_nulls(of_width, 1000)).unwrap().remove(0);
+        assert_eq!(lists.as_list::<i32>().values(), &new_null_array(&of_width(1000), 3000));
+    }
+}
+
+#[test]
+fn lists_without_items_take_no_room_however_wide_their_type() {
+    let of_width = |size| DataType::new_list(DataType::new_fixed_size_list(DataType::Int32, size, true), true);
+    let file = written(&[table(vec![("wide", new_null_array(&of_width(1), 3000))])], None);
+    assert_eq!(read(&declared_as(&file, of_width(1 << 24), 3000, 3000)).unwrap()[0].null_count(), 3000);
 }
