@@ -109,10 +109,7 @@ impl Steps {
         match self {
             Self::Filters(chain) => chain.decode(stored, 0, out),
             Self::Mixed(steps) => {
-                // A numeric filter may store each byte-sized value in eight.
-                let widest = if steps.iter().any(Step::reads_numbers) { 8 * out.len() } else { out.len() };
-                let widest = widest.min(limits::CHUNK_BYTES as usize);
-                let cells = undo(steps.iter().rev(), stored, Some(widest + widest / 8 + 1024))?;
+                let cells = undo(steps.iter().rev(), stored, Some(room(steps, out.len())))?;
                 codec::expect_size(codec::copy(&cells, out)?, out.len())
             }
         }
@@ -129,6 +126,14 @@ impl Steps {
     }
 }
 
+/// The most that any of the `steps` gives on the way to a sound chunk of `bytes`.
+fn room(steps: &[Step], bytes: usize) -> usize {
+    // A numeric filter may store each byte-sized value in eight.
+    let widest = if steps.iter().any(Step::reads_numbers) { 8 * bytes } else { bytes };
+    let widest = widest.min(limits::CHUNK_BYTES as usize);
+    widest + widest / 8 + 1024
+}
+
 /// Decodes through `steps`, none of which may give more than `room` bytes.
 fn undo(
     mut steps: impl Iterator<Item = impl std::borrow::Borrow<Step>>,
@@ -136,4 +141,39 @@ fn undo(
     room: Option<usize>,
 ) -> Result<Cow<'_, [u8]>> {
     steps.try_fold(Cow::from(stored), |bytes, step| step.borrow().decode(&bytes, room).map(Cow::from))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn step(name: &str, settings: Value) -> Step {
+        Step::new(&CodecSpec { name: name.into(), settings, is_numcodecs: true }, &mut vec![1], 1).unwrap()
+    }
+
+    fn astype(stored: &str, decoded: &str) -> Step {
+        step("astype", json!({"encode_dtype": stored, "decode_dtype": decoded}))
+    }
+
+    #[test]
+    fn numeric_filters_get_eight_times_the_chunk_up_to_the_limit() {
+        assert_eq!(room(&[step("zstd", json!({}))], 800), 900 + 1024);
+        assert_eq!(room(&[astype("<i8", "|i1")], 800), 7200 + 1024);
+        assert_eq!(room(&[astype("<i8", "|i1")], 4 << 30), (9 << 29) + 1024);
+
+        let mut cells = [0; 2000];
+        Steps::Mixed(vec![astype("<i8", "|i1")]).decode(&7i64.to_le_bytes().repeat(2000), &mut cells).unwrap();
+        assert_eq!(cells, [7; 2000]);
+    }
+
+    #[test]
+    fn filters_that_each_widen_the_last_ones_bytes_are_stopped() {
+        for widening in [|| astype("|u1", "<u8"), || step("packbits", json!({}))] {
+            let steps = Steps::Mixed(std::iter::repeat_with(widening).take(30).collect());
+            let error = steps.decode(&[0; 8], &mut [0; 8]).unwrap_err();
+            assert!(error.to_string().contains("a filter's output takes"), "{error}");
+        }
+    }
 }

@@ -41,6 +41,10 @@ impl Numeric {
         })
     }
 
+    pub fn decoded_bytes(&self, stored: usize) -> usize {
+        stored / self.encoded.size().unwrap_or(1) * self.decoded.size().unwrap_or(1)
+    }
+
     pub fn decode(&self, input: &[u8]) -> Result<Vec<u8>> {
         let mut values = self.encoded.decode(Buffer::from(input), input.len() / self.encoded.size().unwrap_or(1))?;
         let to = self.decoded.data_type();

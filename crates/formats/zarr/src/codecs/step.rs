@@ -118,7 +118,7 @@ impl Step {
         }
     }
 
-    /// `room` bounds what a compressor may give, where a bound is known.
+    /// `room` bounds what a compressor or a filter may give, where a bound is known.
     pub fn decode(&self, input: &[u8], room: Option<usize>) -> Result<Vec<u8>> {
         let expand = |decode: &Decoder<'_>| {
             let Some(room) = room else { return codec::decode_growing(input, decode) };
@@ -127,6 +127,8 @@ impl Step {
             out.truncate(wrote);
             Ok(out)
         };
+        let most = room.map_or(limits::CHUNK_BYTES, |room| room as u64);
+        let fits = |bytes: usize| limits::check("a filter's output", bytes as u64, most);
         match self {
             Self::Filter(filter) => expand(&|input, out| filter.decode(input, out)),
             Self::CheckedZstd { .. } => expand(&codec::zstd_decode),
@@ -135,7 +137,7 @@ impl Step {
                 let stream =
                     liblzma::stream::Stream::new_auto_decoder(limits::CHUNK_BYTES, 0).map_err(Error::damaged)?;
                 let (decoder, mut out) = (liblzma::bufread::XzDecoder::new_stream(input, stream), Vec::new());
-                decoder.take(room.map_or(limits::CHUNK_BYTES, |room| room as u64)).read_to_end(&mut out)?;
+                decoder.take(most).read_to_end(&mut out)?;
                 Ok(out)
             }
             Self::Transpose { shape, order } => {
@@ -145,8 +147,8 @@ impl Step {
                 transposed(input, &moved, &back)
             }
             Self::Rounding(_) => Ok(input.to_vec()),
-            Self::Numeric(numeric) => numeric.decode(input),
-            Self::PackBits => Ok(numcodecs::unpack_bits(input)),
+            Self::Numeric(numeric) => fits(numeric.decoded_bytes(input.len())).and_then(|_| numeric.decode(input)),
+            Self::PackBits => fits(8 * input.len()).map(|_| numcodecs::unpack_bits(input)),
             Self::Crc32 { at_end } => numcodecs::strip_crc32(input, *at_end),
             Self::Checksum(checksum) => checksum.strip(input),
             Self::Whole(chain) => chain.decode(input),
