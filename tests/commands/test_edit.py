@@ -210,3 +210,31 @@ def test_a_new_shard_of_text_keeps_values_as_typed(tabgrid):
     Path("d/year=2020/part-0.csv").write_text("a,b\n1.50,x\n")
     tabgrid("append - d --from csv", stdin="b,year,a\ny,2020,2.50\n")
     assert Path("d/year=2020/part-1.csv").read_text() == "a,b\n2.50,y\n"
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_put_stays_inside_its_group(tabgrid, name):
+    np.save("row.npy", [1, 2, 3])
+    tabgrid(f"create {name} --vars a/v --shape x=3 --dtype int8 --fill 0")
+    assert "no group is named `b`" in tabgrid.refuses(f"put row.npy {name} --group b")
+    tabgrid(f"create {name} --vars b/v --shape x=3 --dtype int8 --fill 0")
+    tabgrid(f"put row.npy {name} --group /b/")
+    assert {path: it["count"] for path, it in tabgrid.json(f"stats {name}").items()} == {"a/v": 0, "b/v": 3}
+
+
+def test_put_takes_the_input_at_the_same_path_before_one_of_the_same_name(tabgrid):
+    with h5py.File("t.h5", "w") as target, h5py.File("new.h5", "w") as new:
+        target["b/v"], new["a/v"], new["b/v"] = [0], [1], [2]
+        target.create_group("empty")
+    assert "the group `empty` has no variables" in tabgrid.refuses("put new.h5 t.h5 --group empty")
+    tabgrid("put new.h5 t.h5 --group b")
+    with h5py.File("t.h5") as file:
+        assert file["b/v"][:].tolist() == [2]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.npy", "d/"])
+def test_a_target_without_groups_refuses_to_be_appended_into_one(tabgrid, name):
+    Path("a.csv").write_text("n\n1\n")
+    assert "drop `--into`" in tabgrid.refuses(f"append a.csv {name} --into g")
+    tabgrid(f"append a.csv {name}")
+    assert "drop `--into`" in tabgrid.refuses(f"append a.csv {name} --into g")

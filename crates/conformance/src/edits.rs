@@ -68,7 +68,7 @@ pub fn region_writes_are_transactions(format: &str) -> Result<()> {
     let bench = Bench::new(format)?;
     let (old, patch) = (bench.usual(8, 9)?, bench.usual(9, 4)?);
     let target = Target { options: bench.query(old.as_ref()).options, ..bench.target.clone() };
-    let edit = || put(&Query::of(patch.clone()), &target, None, Some("3:7"), &bench.context).map(drop);
+    let edit = || put(&Query::of(patch.clone()), &target, &Owner::default(), Some("3:7"), &bench.context).map(drop);
     if bench.holds.holds_only_tables() {
         bench.write(&old)?;
         assert!(edit().is_err(), "a table took a region");

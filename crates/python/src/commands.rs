@@ -6,8 +6,8 @@ use arrow::array::RecordBatch;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use serde_json::{Value, json};
+use tabgrid::core::parse_size;
 use tabgrid::core::values::{parse_type, to_json};
-use tabgrid::core::{join_path, parse_size};
 use tabgrid::{
     AdviseOptions, AppendOptions, Context, DedupOptions, Destination, End, Error, Group, How, JoinOptions, Keep,
     NewVariable, Owner, Pairs, PartSize, PlotOptions, Query, Result, SortKey, SplitBy, Target, Tolerance, Written,
@@ -139,18 +139,21 @@ fn create(flags: &mut Flags<'_>) -> PyResult<Job> {
 }
 
 fn put(flags: &mut Flags<'_>) -> PyResult<Job> {
-    let (group, slice) = (flags.or_default::<String>("group")?, flags.optional::<String>("slice")?);
-    let variable = flags.optional::<String>("variable")?.map(|name| join_path(&group, &name));
+    let (owner, slice) = (owner(flags)?, flags.optional::<String>("slice")?);
     let (query, target) = (flags.query()?, flags.target()?);
     job(move |context| {
-        let region = tabgrid::put(&query, &target, variable.as_deref(), slice.as_deref(), context)?;
+        let region = tabgrid::put(&query, &target, &owner, slice.as_deref(), context)?;
         Ok(region.iter().map(|range| json!([range.start, range.end])).collect())
     })
 }
 
+fn owner(flags: &Flags<'_>) -> PyResult<Owner> {
+    Ok(Owner { group: flags.optional("group")?, variable: flags.optional("variable")? })
+}
+
 fn whose(flags: &Flags<'_>) -> PyResult<(Target, Owner)> {
     let target = Target { to: flags.optional("from_")?, ..Target::new(flags.required::<String>("out")?) };
-    Ok((target, Owner { group: flags.optional("group")?, variable: flags.optional("variable")? }))
+    Ok((target, owner(flags)?))
 }
 
 fn attr_get(flags: &mut Flags<'_>) -> PyResult<Job> {

@@ -172,14 +172,13 @@ impl Command {
                 )?;
             }
             Self::Put { input, target, mut reading, writing } => {
-                let (group, names, slice) =
-                    (reading.group.take(), std::mem::take(&mut reading.vars), reading.slice.take());
-                let variable = (!names.is_empty())
-                    .then(|| tabgrid::core::join_path(group.as_deref().unwrap_or_default(), &names.join(",")));
+                let (names, slice) = (std::mem::take(&mut reading.vars), reading.slice.take());
+                let owner =
+                    Owner { group: reading.group.take(), variable: (!names.is_empty()).then(|| names.join(",")) };
                 let region = tabgrid::put(
                     &reading.query(&[input])?,
                     &writing.target(&target)?,
-                    variable.as_deref(),
+                    &owner,
                     slice.as_deref(),
                     context,
                 )?;

@@ -10,7 +10,7 @@ use tabgrid_engine::{Query, Target, View, attribute_edits};
 
 use super::locked::Locked;
 
-/// Whose attributes: the root's, unless a group or a variable in it is named.
+/// Whose attributes or values: the root's, unless a group or a variable in it is named.
 #[derive(Clone, Debug, Default)]
 pub struct Owner {
     pub group: Option<String>,
@@ -18,7 +18,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    fn path(&self) -> String {
+    pub(super) fn path(&self) -> String {
         let [group, variable] =
             [&self.group, &self.variable].map(|name| name.as_deref().unwrap_or_default().trim_matches('/'));
         join_path(group, variable)

@@ -4,27 +4,25 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt64Array};
 use arrow::compute::take;
-use tabgrid_core::{Context, Dimension, Error, Group, Growth, Region, Result, ResultExt, Source, Variable, join_path};
+use tabgrid_core::{
+    Context, Dimension, Error, Group, Growth, Region, Result, ResultExt, Source, Variable, join_path, split_path,
+};
 use tabgrid_engine::{Axis, Placement, Query, Slice, Step, Target, as_matrix, by_regions, cf, recode};
 
+use super::attr::Owner;
 use super::locked::Locked;
 use super::reparse::{reparsed, type_in_grid};
 
-/// Writes the values of `query` over the `slice` of the `variable` at that path in `target`, and returns the region.
+/// Writes the values of `query` over the `slice` of a variable in `target`, and returns the region.
 ///
+/// Where `owner` names no variable, its group must have only one that is not a coordinate.
 /// The values broadcast as in NumPy. A slice past the end of an unlimited dimension grows the target.
-pub fn put(
-    query: &Query,
-    target: &Target,
-    variable: Option<&str>,
-    slice: Option<&str>,
-    context: &Context,
-) -> Result<Region> {
+pub fn put(query: &Query, target: &Target, owner: &Owner, slice: Option<&str>, context: &Context) -> Result<Region> {
     let input = query.open(context)?;
 
     let edit = || {
         let locked = Locked::open(target, context)?;
-        let path = chosen(locked.tree(), variable.map(|path| path.trim_matches('/')), true)?;
+        let path = overwritten(locked.tree(), owner)?;
         let to = locked.tree().variable(&path)?;
         if locked.holds.holds_only_tables() {
             return Err(Error::refused(format!("{} has no cells that can be overwritten", locked.format.name))
@@ -47,7 +45,7 @@ pub fn put(
         if is_matrix {
             values = as_matrix(&values).in_file(&input.name)?;
         }
-        let from = chosen(values.tree(), Some(&path), false).in_file(&input.name)?;
+        let from = offered(values.tree(), &path).in_file(&input.name)?;
         let described = cf::inheriting(to, &path, locked.tree());
         let new: Arc<dyn Source> = Arc::new(Broadcast::new(&values, &from, &described, &axes).in_variable(&path)?);
         let variables = growths(locked.tree(), &path, &region)?;
@@ -60,19 +58,36 @@ pub fn put(
     edit().in_file(tabgrid_storage::display_name(&target.path))
 }
 
-/// The variable at `path` or of its name, or else the only one that is not a coordinate.
-fn chosen(tree: &Group, path: Option<&str>, must_match: bool) -> Result<String> {
-    let all = tree.all_variables();
-    let named = path.and_then(|path| {
-        all.iter().find(|(own, it)| own == path || (!must_match && it.name == tabgrid_core::split_path(path).1))
-    });
-    let data: Vec<_> = all.iter().filter(|(_, variable)| !variable.is_coordinate()).collect();
-    match (named, path, &data[..]) {
-        (Some((found, _)), ..) => Ok(found.clone()),
-        (_, _, [(only, _)]) if path.is_none() || !must_match => Ok(only.clone()),
-        (_, Some(path), _) => Err(Error::unknown("variable", path, all.iter().map(|(path, _)| path.as_str()))),
-        _ => Err(Error::usage("it has several variables").help("name the one to overwrite with `--vars`")),
+/// The path of the tree's variable that is not a coordinate, if it has just one.
+fn only_data(tree: &Group) -> Option<String> {
+    let mut data = tree.all_variables().into_iter().filter(|(_, variable)| !variable.is_coordinate());
+    data.next().filter(|_| data.next().is_none()).map(|(path, _)| path)
+}
+
+/// The path of the target's variable that `owner` stands for.
+fn overwritten(tree: &Group, owner: &Owner) -> Result<String> {
+    let path = owner.path();
+    if owner.variable.is_some() {
+        return tree.variable(&path).map(|_| path);
     }
+    let group = tree.group(&path)?;
+    only_data(group).map(|only| join_path(&path, &only)).ok_or_else(|| {
+        let place = if path.is_empty() { "it".into() } else { format!("the group `{path}`") };
+        match group.all_variables().len() {
+            0 => Error::usage(format!("{place} has no variables")).help("make one with `tabgrid create`"),
+            _ => Error::usage(format!("{place} has no single data variable"))
+                .help("name the one to overwrite with `--vars`"),
+        }
+    })
+}
+
+/// The input's variable at `path`, or else the first of its name, or else the only one that is not a coordinate.
+fn offered(tree: &Group, path: &str) -> Result<String> {
+    let all = tree.all_variables();
+    let named =
+        all.iter().find(|(own, _)| own == path).or_else(|| all.iter().find(|(_, it)| it.name == split_path(path).1));
+    let found = named.map(|(own, _)| own.clone()).or_else(|| only_data(tree));
+    found.ok_or_else(|| Error::unknown("variable", path, all.iter().map(|(own, _)| own.as_str())))
 }
 
 /// The new shape of the variable at `path`, and of all that share a dimension which `region` passes.

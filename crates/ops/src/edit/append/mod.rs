@@ -15,7 +15,7 @@ mod table;
 use std::path::Path;
 use std::str::FromStr;
 
-use tabgrid_core::{Context, Error, Options, Registration, Result, ResultExt};
+use tabgrid_core::{Context, Error, Options, Registration, Result, ResultExt, Structure};
 use tabgrid_engine::{Dataset, OpenFile, Query, Target, View, format_of_name, named_format};
 
 pub use self::appender::Appender;
@@ -68,6 +68,14 @@ impl AppendOptions {
     fn group(&self) -> &str {
         self.into.as_deref().unwrap_or_default().trim_matches('/')
     }
+
+    /// Refuses `--into` for a target of this structure, if that has no place for a group or a named table.
+    fn check_group(&self, structure: Structure) -> Result<()> {
+        if self.group().is_empty() || matches!(structure, Structure::Tree | Structure::Tables) {
+            return Ok(());
+        }
+        Err(Error::usage("it has no groups to append into").help("drop `--into`"))
+    }
 }
 
 /// Appends what `query` selects to `target`, and creates that if it is missing.
@@ -78,6 +86,7 @@ pub fn append(query: &Query, target: &Target, options: &AppendOptions, context: 
         let path = Path::new(&target.path);
         if !path.exists() && !tabgrid_storage::is_url(&target.path) {
             if target.path.ends_with('/') && format_of_name(&target.path)?.is_none() {
+                options.check_group(Structure::Table)?;
                 std::fs::create_dir_all(path)?;
             } else {
                 match start(&input, query, target, options, false, context) {
@@ -92,11 +101,13 @@ pub fn append(query: &Query, target: &Target, options: &AppendOptions, context: 
             return start(&input, query, target, options, true, context);
         }
         if path.is_dir() && OpenFile::format_of(&tabgrid_storage::open(&target.path, context)?)?.is_none() {
+            options.check_group(Structure::Table)?;
             return shards::append(query, &input, target, options, context);
         }
         let fallback = query.from.as_deref().map(named_format).transpose()?;
         let locked =
             Locked::with(lock, target, fallback, &|format| target_options(format, query, &input, target), context)?;
+        options.check_group(locked.holds.structure)?;
         match locked.tree().group(options.group()) {
             _ if locked.holds.holds_only_tables() => table::append(query, &input, &locked, options),
             Ok(group) if group.by_rows && locked.holds.keeps_tables() => table::append(query, &input, &locked, options),
@@ -173,6 +184,9 @@ fn start(
     options.key.iter().try_for_each(|name| input.tree().variable(name).map(drop)).in_file(&input.name)?;
     let to =
         target.to.clone().or_else(|| query.from.clone().filter(|_| matches!(format_of_name(&target.path), Ok(None))));
+    if let Some(format) = to.as_deref().map_or_else(|| format_of_name(&target.path), |to| named_format(to).map(Some))? {
+        options.check_group(format.writer_with(&target.options)?.1.structure)?;
+    }
     let growing = growing(input, query.dim.as_deref())?;
     let placed = growing.with(below(&growing.source, options.group())?);
     let written = Target { to, overwrite, ..target.clone() }.write(&placed, context)?;
