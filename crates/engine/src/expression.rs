@@ -37,18 +37,10 @@ pub(crate) fn compile(text: &str, table: &Group, context: &Context) -> Result<Ex
     (compiler.0)(text, table, context)
 }
 
-/// The position of `column` in `wanted`, to which it is added if missing.
-fn slot(wanted: &mut Vec<Column>, column: Column) -> usize {
-    wanted.iter().position(|other| *other == column).unwrap_or_else(|| {
-        wanted.push(column);
-        wanted.len() - 1
-    })
-}
-
 impl Expression {
     /// Adds its columns to those that a scan wants, and returns their positions there.
     fn slots(&self, wanted: &mut Vec<Column>) -> Arc<[usize]> {
-        self.columns.iter().map(|&column| slot(wanted, Column::Value(column))).collect()
+        self.columns.iter().map(|&column| Column::Value(column).include_in(wanted)).collect()
     }
 }
 

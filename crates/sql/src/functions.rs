@@ -2,34 +2,14 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Datum, PrimitiveArray};
-use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::array::{ArrayRef, Datum};
 use datafusion::arrow::compute::kernels::numeric;
-use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{ColumnarValue, Expr, Operator, Volatility, create_udf};
 use tabgrid_core::Error;
-use tabgrid_engine::bits_where;
+pub(crate) use tabgrid_engine::without_nans;
 
 use crate::errors::theirs;
-
-/// The values with a null in place of each NaN.
-pub(crate) fn without_nans(values: &ArrayRef) -> ArrayRef {
-    #[allow(clippy::eq_op)]
-    fn mask<T: ArrowPrimitiveType>(values: &ArrayRef) -> ArrayRef {
-        let floats = values.as_primitive::<T>();
-        if !crate::kernels::has_nan(floats.values()) {
-            return values.clone();
-        }
-        let numbers = NullBuffer::new(bits_where(floats.values(), |value| value == value));
-        Arc::new(PrimitiveArray::<T>::new(floats.values().clone(), NullBuffer::union(floats.nulls(), Some(&numbers))))
-    }
-    match values.data_type() {
-        DataType::Float16 => mask::<Float16Type>(values),
-        DataType::Float32 => mask::<Float32Type>(values),
-        DataType::Float64 => mask::<Float64Type>(values),
-        _ => values.clone(),
-    }
-}
 
 /// `value`, of this float type, or null where it is NaN.
 pub(crate) fn unless_nan(value: Expr, data_type: &DataType) -> Expr {

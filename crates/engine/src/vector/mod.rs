@@ -3,9 +3,11 @@
 
 mod sieve;
 
-use arrow::array::{Array, PrimitiveArray};
-use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::ArrowPrimitiveType;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
 use multiversion::multiversion;
 pub use sieve::keep_rows;
 
@@ -23,6 +25,36 @@ pub fn bits_where<T: Copy, F: Fn(T) -> bool>(values: &[T], holds: F) -> BooleanB
     }
     words.push(rest.iter().rfold(0, |word, value| word << 1 | u64::from(holds(*value))));
     BooleanBuffer::new(words.into(), 0, values.len())
+}
+
+/// Whether any value differs from itself.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
+#[allow(clippy::eq_op)]
+fn has_nan<T: Copy + PartialOrd>(values: &[T]) -> bool {
+    let mut any = false;
+    for value in values {
+        any |= *value != *value;
+    }
+    any
+}
+
+/// The values with a null in place of each NaN.
+pub fn without_nans(values: &ArrayRef) -> ArrayRef {
+    #[allow(clippy::eq_op)]
+    fn mask<T: ArrowPrimitiveType>(values: &ArrayRef) -> ArrayRef {
+        let floats = values.as_primitive::<T>();
+        if !has_nan(floats.values()) {
+            return values.clone();
+        }
+        let numbers = NullBuffer::new(bits_where(floats.values(), |value| value == value));
+        Arc::new(PrimitiveArray::<T>::new(floats.values().clone(), NullBuffer::union(floats.nulls(), Some(&numbers))))
+    }
+    match values.data_type() {
+        DataType::Float16 => mask::<Float16Type>(values),
+        DataType::Float32 => mask::<Float32Type>(values),
+        DataType::Float64 => mask::<Float64Type>(values),
+        _ => values.clone(),
+    }
 }
 
 /// Arrow's `unary`.
@@ -43,7 +75,6 @@ pub(crate) fn mapped<T: ArrowPrimitiveType, U: ArrowPrimitiveType, F: Fn(T::Nati
 #[cfg(test)]
 mod tests {
     use arrow::array::Int16Array;
-    use arrow::datatypes::Float64Type;
 
     use super::*;
 

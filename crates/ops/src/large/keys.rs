@@ -4,14 +4,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryViewArray, PrimitiveArray, make_array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryViewArray, make_array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
 use arrow::row::{RowConverter, SortField};
 use half::f16;
 use tabgrid_core::values::plain_type;
 use tabgrid_core::{Result, Variable};
+use tabgrid_engine::without_nans;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The family of text formats whose fields are the same exactly when their unquoted text is.
@@ -97,7 +98,7 @@ pub(super) fn for_equality(columns: &[ArrayRef]) -> Result<BinaryArray> {
 /// Keys for sorting by columns that each come with whether they descend. Nulls and NaNs are equal, and last.
 pub(super) fn for_order<'a>(columns: impl Iterator<Item = (&'a ArrayRef, bool)>) -> Result<BinaryArray> {
     let prepare = |(column, descending)| {
-        Ok((nan_as_null(&canonical(&plain(column)?)?), SortOptions { descending, nulls_first: false }))
+        Ok((without_nans(&canonical(&plain(column)?)?), SortOptions { descending, nulls_first: false }))
     };
     encode(columns.map(prepare).collect::<Result<_>>()?)
 }
@@ -131,20 +132,4 @@ fn canonical(values: &ArrayRef) -> Result<ArrayRef> {
         }
         _ => values.clone(),
     })
-}
-
-fn nan_as_null(values: &ArrayRef) -> ArrayRef {
-    fn mask<T: ArrowPrimitiveType>(values: &PrimitiveArray<T>) -> ArrayRef {
-        let numbers = values.values();
-        let is_number =
-            BooleanBuffer::collect_bool(numbers.len(), |at| numbers[at].partial_cmp(&numbers[at]).is_some());
-        let nulls = NullBuffer::union(values.nulls(), Some(&is_number.into())).filter(|nulls| nulls.null_count() > 0);
-        Arc::new(PrimitiveArray::<T>::new(numbers.clone(), nulls))
-    }
-    match values.data_type() {
-        DataType::Float16 => mask(values.as_primitive::<Float16Type>()),
-        DataType::Float32 => mask(values.as_primitive::<Float32Type>()),
-        DataType::Float64 => mask(values.as_primitive::<Float64Type>()),
-        _ => values.clone(),
-    }
 }

@@ -7,7 +7,7 @@ use tabgrid_core::{Column, Context, Error, Group, Result, Scan, Source};
 use tabgrid_engine::{Dataset, Query, Written, count_rows, hive};
 
 use super::Destination;
-use super::columns::{include, leading};
+use super::columns::leading;
 use super::flow::{computed, mapped, with_rows};
 use super::rewrite::{Rewrite, whole_table};
 use super::spill::{Order, sorted};
@@ -47,7 +47,7 @@ fn in_order(table: &Arc<dyn Source>, by: &[SortKey]) -> Result<Arc<dyn Source>> 
     let (keys, table) = (keys.collect::<Result<Vec<_>>>()?, table.clone());
     Ok(computed(with_rows(table.tree(), table.tree().rows()), table.has_records(""), move |_, scan| {
         let (mut input, schema) = (scan.clone(), scan.schema(table.tree()));
-        let order = keys.iter().map(|&(at, descending)| (include(&mut input.columns, Column::Value(at)), descending));
+        let order = keys.iter().map(|&(at, descending)| (Column::Value(at).include_in(&mut input.columns), descending));
         let order = Order(order.collect());
         Ok(mapped(sorted(table.as_ref(), &input, &order)?, move |batch| leading(&batch, &schema)))
     }))

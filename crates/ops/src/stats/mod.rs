@@ -53,10 +53,7 @@ fn of_table(source: &dyn Source, path: &str, table: &Group, context: &Context) -
 }
 
 fn of_grids(source: &dyn Source, summaries: &mut IndexMap<String, Summary>, context: &Context) -> Result<()> {
-    let grids = source.tree().walk().into_iter().filter(|(_, group)| !group.by_rows);
-    let variables: Vec<_> = grids
-        .flat_map(|(path, group)| group.variables.iter().map(move |it| (join_path(&path, &it.name), it)))
-        .collect();
+    let variables = source.tree().grid_variables();
     let total = variables.iter().map(|(_, it)| it.cells() * it.value_bytes()).sum();
     let parts = variables.iter().flat_map(|(path, it)| {
         it.region().tiles(&read_block(it, context)).map(move |tile| Ok((path, it.value_bytes(), tile)))

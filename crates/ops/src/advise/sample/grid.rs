@@ -30,14 +30,9 @@ fn bytes_of(variable: &Variable) -> u64 {
     variable.cells().saturating_mul(variable.value_bytes())
 }
 
-fn arrays_of(tree: &Group) -> Vec<(String, &Variable)> {
-    let grids = tree.walk().into_iter().filter(|(_, group)| !group.by_rows);
-    grids.flat_map(|(path, group)| group.variables.iter().map(move |it| (join_path(&path, &it.name), it))).collect()
-}
-
 /// The size of the tree's arrays, going by their types and shapes.
 pub(super) fn nominal_bytes(tree: &Group) -> u64 {
-    arrays_of(tree).iter().fold(0, |sum, (_, variable)| bytes_of(variable).saturating_add(sum))
+    tree.grid_variables().iter().fold(0, |sum, (_, variable)| bytes_of(variable).saturating_add(sum))
 }
 
 fn key(dimension: &Dimension) -> (String, u64) {
@@ -50,7 +45,7 @@ fn length(runs: &[Range<u64>]) -> u64 {
 
 /// Takes about `bytes` of [`nominal_bytes`].
 pub(super) fn draw(source: &dyn Source, bytes: u64, context: &Context) -> Result<Drawn> {
-    let (mut chosen, all_bytes) = (arrays_of(source.tree()), nominal_bytes(source.tree()));
+    let (mut chosen, all_bytes) = (source.tree().grid_variables(), nominal_bytes(source.tree()));
     chosen.sort_by_key(|(_, it)| (it.dimensions.len() < 2, std::cmp::Reverse(bytes_of(it))));
     if all_bytes > bytes {
         thin_out(&mut chosen, all_bytes);
