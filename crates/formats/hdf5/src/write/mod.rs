@@ -25,9 +25,6 @@ pub(crate) fn edit(
     change: &Change,
     options: &WriteOptions,
 ) -> Result<Option<Box<dyn Sink>>> {
-    if matches!(change, Change::AppendRows { .. }) {
-        return Ok(None);
-    }
     let mut writer = Writer::transaction(path, options)?;
     let in_place = match change {
         Change::Write { variables } => variables.iter().try_fold(true, |possible, growth| {
