@@ -4,6 +4,9 @@ use tabgrid_core::{Commit, Context, Region, Result, ResultExt, Sink, Source, Var
 
 use crate::plan::{Restaged, plan};
 
+/// Copying chunks of this size in all, as they are stored, takes about as long as starting a thread.
+const LONE_BYTES: u64 = 1 << 20;
+
 /// Where one variable of a source goes in a sink.
 #[derive(Clone, Debug)]
 pub struct Placement {
@@ -29,6 +32,13 @@ impl Copy<'_> {
 
     fn in_source(&self, region: &Region) -> Region {
         region.counted_from(&self.placement.offset)
+    }
+
+    /// The size of the chunks that it reaches, if it may be a mere copy of chunks that are known to be at hand.
+    fn copied_bytes(&self) -> Option<u64> {
+        let chunk = self.variable.layout.stored_bytes.and(self.alike)?.layout.chunks.as_ref()?;
+        let chunks = self.in_sink(&self.variable.region()).blocks(chunk).cells();
+        chunk.iter().try_fold(chunks, |cells, size| cells.checked_mul(*size))?.checked_mul(self.variable.value_bytes())
     }
 
     /// Encodes a `part` of the sink's variable, copying stored chunks where both sides agree.
@@ -69,6 +79,9 @@ pub fn copy_regions(source: &dyn Source, sink: &dyn Sink, placements: &[Placemen
         copies.push((Copy { placement, variable, alike, part: plan.part }, plan.block));
     }
     let total = copies.iter().map(|(copy, _)| copy.variable.cells() * copy.variable.value_bytes()).sum();
+    let room = copies.iter().try_fold(LONE_BYTES, |room, (copy, _)| room.checked_sub(copy.copied_bytes()?));
+    let lone = room.map(|_| Context { threads: 1, ..context.clone() });
+    let context = lone.as_ref().unwrap_or(context);
     context.pass("writing", Some(total), || {
         copies.chunk_by(|(_, a), (_, b)| a.is_none() && b.is_none()).try_for_each(|run| match run {
             [(copy, Some(block))] => copy.variable.region().tiles(block).try_for_each(|block| {

@@ -118,10 +118,16 @@ pub fn chain_small(parts: Parts, bytes: u64, threads: usize) -> Parts {
 }
 
 /// Cuts the rows anew: after every `most` rows, and wherever the `keys` columns change.
-fn regroup(parts: Parts, most: Option<u64>, keys: Vec<usize>, context: &Context) -> Result<Parts> {
+fn regroup(mut parts: Parts, most: Option<u64>, keys: Vec<usize>, context: &Context) -> Result<Parts> {
     if most == Some(0) {
         return Err(Error::usage("`--row-group-rows` must be at least 1"));
     }
+    let first: Vec<_> = parts.by_ref().take(2).collect();
+    let is_one_group = |part: &Part| keys.is_empty() && part.rows.is_some_and(|rows| rows > 0 && Some(rows) <= most);
+    if matches!(&first[..], [Ok(only)] if is_one_group(only)) {
+        return Ok(Box::new(first.into_iter()));
+    }
+    let parts = Box::new(first.into_iter().chain(parts));
     let (mut batches, mut rest) = (batches_in_order(context, parts)?, None::<RecordBatch>);
     let limit = if most.is_some() { u64::MAX } else { context.part_bytes() * 2 };
     let mut next_group = move || {

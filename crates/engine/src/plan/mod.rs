@@ -1,15 +1,13 @@
 //! Cuts a variable into parts that cover whole write units and decode each read unit once.
 //!
 //! Where the two kinds of unit line up within the size of a part, parts are read directly. Where they do not,
-//! as from maps to time series, blocks are restaged: read in their own units, put on a shelf, and gathered
-//! from there. That is all that rechunking is.
+//! as from maps to time series, blocks are [restaged](restage). That is all that rechunking is.
 
-use std::collections::HashMap;
+mod restage;
 
-use arrow::array::ArrayRef;
-use tabgrid_core::{Context, Region, Result, Source, Variable, assemble, pipeline};
+use tabgrid_core::{Context, Variable};
 
-use crate::{Shelf, Ticket};
+pub(crate) use self::restage::Restaged;
 
 /// In a layout's details: the bytes decoded to read one chunk, where a selection has cut the chunk down.
 pub(crate) const CHUNK_COST: &str = "tabgrid:chunk_cost";
@@ -91,73 +89,6 @@ fn common_step(read: u64, write: u64) -> u64 {
         (divisor, rest) = (rest, divisor % rest);
     }
     (read / divisor).min((8 * read).div_ceil(write)) * write
-}
-
-/// One block of a variable, read in its own units and ready to be read in parts.
-pub(crate) struct Restaged {
-    shelf: Shelf,
-    /// By part, the pieces that it is gathered from.
-    pieces: HashMap<Region, Vec<(Region, Ticket)>>,
-}
-
-impl Restaged {
-    /// The parts of `block`, in C order.
-    pub fn parts(block: &Region, part: &[u64]) -> impl ExactSizeIterator<Item = Region> + Send + use<> {
-        let start = block.start();
-        Region::whole(&block.shape()).tiles(part).map(move |tile| tile.moved_by(&start))
-    }
-
-    /// Reads `block` on all cores. Up to `memory` bytes of it stay in memory; a larger one goes to disk.
-    pub fn read(
-        source: &dyn Source,
-        path: &str,
-        block: &Region,
-        part: &[u64],
-        memory: u64,
-        context: &Context,
-    ) -> Result<Self> {
-        let variable = source.tree().variable(path)?;
-        let fits = block.cells() * variable.value_bytes() <= memory;
-        let tile = if fits {
-            read_block(variable, context)
-        } else {
-            grow_block(&read_unit(variable), &variable.shape(), context.part_bytes() / variable.value_bytes())
-        };
-        let (shelf, start) = (Shelf::new(context, if fits { memory } else { 0 }), block.start());
-        let mut pieces: HashMap<Region, Vec<_>> = HashMap::new();
-        let shelve = |tile: Region| {
-            let whole = [(tile.clone(), source.read(path, &tile)?)];
-            let held = fits
-                .then(|| shelf.put_array(whole[0].1.clone()))
-                .transpose()?
-                .filter(|it| matches!(it, Ticket::Held(_)));
-            let each = tile.counted_from(&start).blocks(part).indices().map(|index| {
-                let own = Region::block(&index, part).moved_by(&start).overlap(block);
-                let fragment = own.overlap(&tile);
-                Ok(match &held {
-                    Some(ticket) => (own, (tile.clone(), ticket.clone())),
-                    None => (own, (fragment.clone(), shelf.put_array(assemble(&fragment, &whole)?)?)),
-                })
-            });
-            each.collect::<Result<Vec<_>>>()
-        };
-        pipeline::run(context, block.tiles(&tile).map(Ok), shelve, |shelved| {
-            shelved.into_iter().for_each(|(part, piece)| pieces.entry(part).or_default().push(piece));
-            Ok(())
-        })?;
-        Ok(Self { shelf, pieces })
-    }
-
-    /// The values of one of the block's [`parts`](Self::parts).
-    pub fn part(&self, part: &Region) -> Result<ArrayRef> {
-        let pieces = self.pieces.get(part).into_iter().flatten();
-        assemble(
-            part,
-            &pieces
-                .map(|(region, ticket)| Ok((region.clone(), self.shelf.get_array(ticket)?)))
-                .collect::<Result<Vec<_>>>()?,
-        )
-    }
 }
 
 #[cfg(test)]
