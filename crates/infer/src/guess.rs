@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 
 use crate::lines::unquote;
 use crate::parse::moment::{self, Moment, NANOS_PER_SECOND};
-use crate::parse::words::{LANES, Words};
+use crate::parse::words::Words;
 use crate::parse::{self, number};
 use crate::reading::{Parser, Reading};
 use crate::{DateOrder, Dates, Spelling};
@@ -83,13 +83,13 @@ impl Guess {
         quote: Option<u8>,
         spelling: &Spelling,
     ) {
-        let (mut words, mut scratch) = (Words::new(), Vec::new());
+        let (mut words, mut scratch) = (Words::default(), Vec::new());
         while !self.is_text() {
             let (again, count) = (cells.clone(), words.fill(text, &mut cells));
             if count == 0 {
                 break;
             }
-            let left = self.observe_numbers(&words, spelling);
+            let left = self.observe_numbers(&mut words, count, spelling);
             for (_, cell) in
                 again.take(if left == 0 { 0 } else { count }).enumerate().filter(|(lane, _)| left >> lane & 1 == 1)
             {
@@ -103,16 +103,15 @@ impl Guess {
 
     /// Observes the short numbers in a column that is known to be of integers or of floats, and returns the mask of
     /// the cells that are left.
-    fn observe_numbers(&mut self, words: &Words, spelling: &Spelling) -> u64 {
-        let mut bits = [0; LANES];
+    fn observe_numbers(&mut self, words: &mut Words, count: usize, spelling: &Spelling) -> u64 {
         match self.0 & (INT | UINT | POINT | COMMA | GROUPED) {
             _ if !self.is_number() || !spelling.is_plain() || matches!(spelling.dates, Dates::Pattern(_)) => u64::MAX,
             // No short number can take a trait from these.
-            POINT => words.parse(Some(b'.'), &mut bits).0,
-            COMMA => words.parse(Some(b','), &mut bits).0,
+            POINT => words.parse(Some(b'.')).0,
+            COMMA => words.parse(Some(b',')).0,
             _ => {
-                let (declined, _) = words.parse(None, &mut bits);
-                self.0 &= !when(bits.iter().fold(0, |signs, bits| signs | bits) < 0, UINT);
+                let (declined, _) = words.parse(None);
+                self.0 &= !when(words.bits[..count].iter().fold(0, |signs, bits| signs | bits) < 0, UINT);
                 declined
             }
         }

@@ -13,10 +13,11 @@ mod print;
 mod reading;
 mod spelling;
 
-pub use builder::{Builder, Misfit, typed_column};
+pub use builder::{Builder, Misfit, append_span, typed_column};
 pub use cells::{Cell, CellBatches, CellGuess, CellReading, StringGuess, table_position, tree_of_tables};
 pub use guess::Guess;
-pub use print::{Class, Printer, ROOM, Slot, TEXT_TYPES};
+pub use parse::words::{LANES, Words};
+pub use print::{Class, Printer, Shorts, TEXT_TYPES};
 pub use reading::Reading;
 pub use spelling::{DateOrder, Dates, Spelling, names_a_total};
 

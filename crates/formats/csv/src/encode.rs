@@ -2,26 +2,31 @@
 //!
 //! A null is nothing and empty text is `""`. A field is quoted only where it would otherwise read back as
 //! something else. How to write each column is decided once per batch. A few rows at a time are printed column by
-//! column into slots, which are then pasted into lines; what fits no slot is written on its own.
+//! column, each onto a line of its own, and the lines are then put on the page.
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field};
 use memchr::{memchr, memchr_iter, memchr3};
 use tabgrid_core::values::plain_type;
 use tabgrid_core::{AS_TYPED, Error, Group, RECORD, Result, ResultExt};
 use tabgrid_infer::lines::Page;
-use tabgrid_infer::{Class, Guess, Printer, Slot, Spelling};
+use tabgrid_infer::{Class, Guess, LANES, Printer, Shorts, Spelling};
 
 use crate::dialect::Dialect;
 use crate::heading::DELIMITERS;
 
-const SLOTS_IN_CACHE: usize = 4096;
+/// No power of two, so that the lines' ends do not compete for a few places in the cache.
+const LINE_BYTES: usize = 320;
+/// A space, and what the usual spellings of a missing value start with.
+const DOUBTFUL_STARTS: &[u8] = b" Nn#<\\";
 
 pub(crate) struct Encoder {
     dialect: Dialect,
     columns: Vec<(String, DataType)>,
-    /// The bytes that a cell as typed may hold and still be copied as it is. Zero pads a slot.
-    harmless: [bool; 256],
+    /// The bytes that keep a cell as typed from being copied as it is.
+    harmful: Vec<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,23 +47,24 @@ struct Column<'a> {
     name: &'a str,
     printer: Printer,
     way: Way,
-    /// Whether it is worth printing into slots.
-    fits_slots: bool,
+    /// Whether its short values can be printed together.
+    has_shorts: bool,
     null: Vec<u8>,
 }
 
 impl Encoder {
     pub fn new(dialect: Dialect, table: &Group) -> Self {
         let columns = table.variables.iter().map(|it| (it.name.clone(), plain_type(&it.data_type).clone()));
-        let is_harmless = |byte: u8| {
-            let is_other_mark = matches!(byte, b'.' | b',') && byte != dialect.decimal;
-            !dialect.syntax.is_special(byte) && byte != b' ' && !is_other_mark
+        let is_harmful = |byte: &u8| {
+            let is_other_mark = matches!(byte, b'.' | b',') && *byte != dialect.decimal;
+            dialect.syntax.is_special(*byte) || *byte == b' ' || is_other_mark
         };
-        Self { harmless: std::array::from_fn(|byte| is_harmless(byte as u8)), dialect, columns: columns.collect() }
+        Self { harmful: (0..=u8::MAX).filter(is_harmful).collect(), dialect, columns: columns.collect() }
     }
 
     /// The names, quoted wherever a reader could take the line for data, a comment or another dialect.
-    pub fn header(&self, page: &mut Page) -> Result<()> {
+    pub fn header(&self) -> Result<Vec<u8>> {
+        let mut line = Vec::new();
         for (position, (name, _)) in self.columns.iter().enumerate() {
             let (name, mut guess) = (name.as_bytes(), Guess::default());
             guess.observe(name, &Spelling::default());
@@ -68,39 +74,66 @@ impl Encoder {
                 || name.starts_with("\u{feff}".as_bytes())
                 || name.iter().any(|byte| DELIMITERS.contains(byte));
             if position > 0 {
-                page.push(self.dialect.syntax.delimiter);
+                line.push(self.dialect.syntax.delimiter);
             }
-            self.field(name, misleads, page)?;
+            self.field(name, misleads, &mut line)?;
         }
-        Ok(())
+        Ok(line)
     }
 
     pub fn rows(&self, batch: &RecordBatch, page: &mut Page) -> Result<()> {
         let columns = self.columns_of(batch)?;
+        let Some((last, leading)) = columns.split_last() else { return Ok(()) };
         let (delimiter, line_end) = (self.dialect.syntax.delimiter, self.dialect.line_end.as_bytes());
-        let (width, mut scratch) = (columns.len().max(1), Vec::new());
-        let height = (SLOTS_IN_CACHE / width).clamp(Slot::ROWS / 4, Slot::ROWS);
-        let mut slots = vec![Slot::VACANT; width * height];
-        for first in (0..batch.num_rows()).step_by(height).filter(|_| !columns.is_empty()) {
-            let rows = first..batch.num_rows().min(first + height);
-            for (at, column) in columns.iter().enumerate().filter(|(_, it)| it.fits_slots) {
-                let null_is_empty = column.null.is_empty() && column.way == Way::Bare;
-                column.printer.fill(rows.clone(), &mut slots[at..], width, null_is_empty);
-                let own = slots[at..].iter_mut().step_by(width);
-                match column.way {
-                    Way::Bare => {}
-                    Way::Clean => own.filter(|it| it.text().is_some_and(reads_otherwise)).for_each(Slot::vacate),
-                    _ => own.filter(|it| !it.is_all_of(&self.harmless)).for_each(Slot::vacate),
-                }
+        let mut lines: Vec<_> = (0..LANES.min(batch.num_rows())).map(|_| Vec::with_capacity(LINE_BYTES)).collect();
+        let mut shorts = Shorts::default();
+        for first in (0..batch.num_rows()).step_by(LANES) {
+            let rows = first..batch.num_rows().min(first + LANES);
+            let lines = &mut lines[..rows.len()];
+            for (column, separator) in leading.iter().map(|it| (it, delimiter)).chain([(last, line_end[0])]) {
+                self.cells(column, rows.clone(), &mut shorts, lines, separator).in_variable(column.name)?;
             }
-            for (row, slots) in rows.zip(slots.chunks_exact(width)) {
-                let mut at = page.paste(slots, delimiter);
-                while let Some(column) = columns.get(at) {
-                    self.cell(column, row, &mut scratch, page).in_variable(column.name)?;
-                    page.push(delimiter);
-                    at += 1 + page.paste(&slots[at + 1..], delimiter);
+            for line in lines {
+                if let [_, second] = line_end {
+                    line.push(*second);
                 }
-                page.replace_last(line_end);
+                page.extend(line);
+                line.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a column's `rows` to their `lines`, each followed by `separator`.
+    fn cells(
+        &self,
+        column: &Column<'_>,
+        rows: Range<usize>,
+        shorts: &mut Shorts,
+        lines: &mut [Vec<u8>],
+        separator: u8,
+    ) -> Result<()> {
+        if column.has_shorts
+            && let Some((mut others, nulls)) = column.printer.print_shorts(rows.clone(), shorts)
+        {
+            others |= if column.null.is_empty() { 0 } else { nulls };
+            others |= match column.way {
+                Way::Bare => 0,
+                Way::Clean => shorts.starting_with(DOUBTFUL_STARTS),
+                _ => shorts.holding(&self.harmful),
+            };
+            let skipped = others | nulls;
+            while let lane = others.trailing_zeros() as usize
+                && let Some(line) = lines.get_mut(lane)
+            {
+                self.cell(column, rows.start + lane, line)?;
+                others &= others - 1;
+            }
+            shorts.append_to(lines, skipped, separator);
+        } else {
+            for (row, line) in rows.zip(lines) {
+                self.cell(column, row, line)?;
+                line.push(separator);
             }
         }
         Ok(())
@@ -117,11 +150,12 @@ impl Encoder {
             let is_fractional = data_type.is_floating() || data_type.is_decimal();
             let respells = (is_fractional && self.dialect.decimal != b'.')
                 || b".:+- ".iter().any(|byte| self.dialect.syntax.is_special(*byte));
+            let is_typed = field.metadata().get(AS_TYPED).is_some();
             let way = match printer.class() {
                 _ if spans.is_some() => Way::Bare,
-                _ if field.metadata().get(AS_TYPED).is_some() && is_fractional => Way::Respelled { is_fractional },
-                _ if field.metadata().get(AS_TYPED).is_some() => Way::Typed { is_text },
-                Class::Text if self.is_clean(array) => Way::Clean,
+                _ if is_typed && is_fractional => Way::Respelled { is_fractional },
+                _ if is_typed => Way::Typed { is_text },
+                Class::Text if printer.packed().is_some_and(|texts| self.is_clean(texts)) => Way::Clean,
                 Class::Text => Way::Text,
                 _ if respells => Way::Respelled { is_fractional },
                 _ => Way::Bare,
@@ -132,9 +166,13 @@ impl Encoder {
                 None if self.columns.len() == 1 && !is_text && self.has_plain_nulls() => b"\"\"".to_vec(),
                 None => self.dialect.null.clone().into_bytes(),
             };
-            let is_typed = field.metadata().get(AS_TYPED).is_some();
-            let fits_slots = spans.is_none() && (is_typed || matches!(way, Way::Bare | Way::Clean));
-            Ok(Column { name: field.name(), printer, way, fits_slots, null })
+            let has_shorts = spans.is_none()
+                && if is_typed {
+                    array.data_type() == &DataType::Utf8View
+                } else {
+                    matches!(way, Way::Bare | Way::Clean)
+                };
+            Ok(Column { name: field.name(), printer, way, has_shorts, null })
         };
         batch.schema_ref().fields().iter().zip(batch.columns()).map(column).collect()
     }
@@ -149,11 +187,10 @@ impl Encoder {
     }
 
     /// Whether one look at all of an array's text shows that no value holds a special byte.
-    fn is_clean(&self, array: &ArrayRef) -> bool {
-        array.as_string_opt::<i32>().filter(|_| self.dialect.null.is_empty()).is_some_and(|texts| {
-            let offsets = texts.value_offsets();
-            !self.has_special(&texts.value_data()[offsets[0] as usize..offsets[offsets.len() - 1] as usize])
-        })
+    fn is_clean(&self, texts: &StringArray) -> bool {
+        let offsets = texts.value_offsets();
+        let all = &texts.value_data()[offsets[0] as usize..offsets[offsets.len() - 1] as usize];
+        self.dialect.null.is_empty() && !self.has_special(all)
     }
 
     #[inline]
@@ -166,47 +203,54 @@ impl Encoder {
         memchr3(syntax.delimiter, b'\n', b'\r', text).or_else(|| memchr(syntax.quote?, text)).is_some()
     }
 
-    fn cell(&self, column: &Column<'_>, row: usize, scratch: &mut Vec<u8>, page: &mut Page) -> Result<()> {
-        if column.printer.is_null(row) {
-            page.extend(&column.null);
-            return Ok(());
+    #[inline(always)]
+    fn cell(&self, column: &Column<'_>, row: usize, line: &mut Vec<u8>) -> Result<()> {
+        match (column.way, column.printer.text(row)) {
+            _ if column.printer.is_null(row) => line.extend_from_slice(&column.null),
+            (Way::Bare, Some(text)) => line.extend_from_slice(text.as_bytes()),
+            (Way::Bare, None) => column.printer.print(row, line),
+            (Way::Clean, Some(text)) if !reads_otherwise(text.as_bytes()) => line.extend_from_slice(text.as_bytes()),
+            (_, text) => return self.guarded_cell(column, row, text.unwrap_or_default(), line),
         }
-        let text = column.printer.text(row).unwrap_or_default();
+        Ok(())
+    }
+
+    /// Writes a value that may need quotes. `text` is the value, if it is held as text.
+    fn guarded_cell(&self, column: &Column<'_>, row: usize, text: &str, line: &mut Vec<u8>) -> Result<()> {
         match column.way {
-            Way::Bare => {
-                page.print(&column.printer, row);
-                Ok(())
-            }
             Way::Respelled { is_fractional } => {
-                scratch.clear();
-                column.printer.print(row, scratch);
-                let marks = scratch.iter_mut().filter(|byte| is_fractional && matches!(byte, b'.' | b','));
+                let start = line.len();
+                column.printer.print(row, line);
+                let marks = line[start..].iter_mut().filter(|byte| is_fractional && matches!(byte, b'.' | b','));
                 marks.for_each(|mark| *mark = self.dialect.decimal);
-                self.field(scratch, scratch.is_empty(), page)
+                if line.len() > start && !self.has_special(&line[start..]) {
+                    return Ok(());
+                }
+                self.field(&line.split_off(start), true, line)
             }
             Way::Typed { is_text } => {
-                self.field(text.as_bytes(), text.is_empty() || (is_text && text.starts_with(' ')), page)
+                self.field(text.as_bytes(), text.is_empty() || (is_text && text.starts_with(' ')), line)
             }
-            _ => self.field(text.as_bytes(), reads_otherwise(text.as_bytes()) || text == self.dialect.null, page),
+            _ => self.field(text.as_bytes(), reads_otherwise(text.as_bytes()) || text == self.dialect.null, line),
         }
     }
 
     /// Writes a field, in quotes if it has a special byte or if it `misleads` without them.
     #[inline]
-    fn field(&self, text: &[u8], misleads: bool, page: &mut Page) -> Result<()> {
+    fn field(&self, text: &[u8], misleads: bool, line: &mut Vec<u8>) -> Result<()> {
         match (self.dialect.syntax.quote, self.has_special(text)) {
             (Some(quote), needed) if needed || misleads => {
                 let mut done = 0;
-                page.push(quote);
+                line.push(quote);
                 for at in memchr_iter(quote, text) {
                     // The quote ends this piece and starts the next.
-                    page.extend(&text[done..=at]);
+                    line.extend_from_slice(&text[done..=at]);
                     done = at;
                 }
-                page.extend(&text[done..]);
-                page.push(quote);
+                line.extend_from_slice(&text[done..]);
+                line.push(quote);
             }
-            (_, false) => page.extend(text),
+            (_, false) => line.extend_from_slice(text),
             _ => {
                 let cause =
                     format!("`{}` cannot be written without quotes", String::from_utf8_lossy(text).escape_debug());
@@ -221,5 +265,5 @@ impl Encoder {
 fn reads_otherwise(text: &[u8]) -> bool {
     // One test of the first byte spares ordinary words a branch on their length.
     text.first()
-        .is_none_or(|first| b" Nn#<\\".contains(first) && (*first == b' ' || Spelling::is_usually_missing(text)))
+        .is_none_or(|first| DOUBTFUL_STARTS.contains(first) && (*first == b' ' || Spelling::is_usually_missing(text)))
 }

@@ -29,7 +29,7 @@ pub(crate) fn create<const USUAL_DELIMITER: u8>(
     if settings.parse("header")?.unwrap_or(true) && !table.variables.is_empty() {
         match settings.get("header_line").filter(|line| names_columns(line, &dialect, table)) {
             Some(line) => top.extend([settings.get("preamble").unwrap_or_default(), line].concat().as_bytes()),
-            None => encoder.header(&mut top)?,
+            None => top.extend(&encoder.header()?),
         }
         top.extend(dialect.line_end.as_bytes());
     }

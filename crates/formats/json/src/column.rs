@@ -2,6 +2,7 @@
 //!
 //! Invariant: a value is taken only if the plan would be the same with that value seen.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tabgrid_core::arrow::array::{
@@ -12,7 +13,7 @@ use tabgrid_core::arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffe
 use tabgrid_core::arrow::datatypes::{DataType, Field, Fields};
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{Error, ErrorKind, Result};
-use tabgrid_infer::{Misfit, StringGuess};
+use tabgrid_infer::{Misfit, StringGuess, append_span};
 
 use crate::canonical::{canonical, in_key_order, mixed_text};
 use crate::cursor::Cursor;
@@ -59,9 +60,18 @@ impl Texts {
         self.ends.push(self.bytes.len() as i32);
     }
 
+    /// Each span must be a string with its quotes.
+    #[inline(never)]
+    fn extend_unquoted(&mut self, text: &str, spans: impl Iterator<Item = Range<usize>>) {
+        self.ends.extend(spans.map(|span| {
+            append_span(&mut self.bytes, text.as_bytes(), span.start + 1..span.end - 1);
+            self.bytes.len() as i32
+        }));
+    }
+
     fn finish(self, nulls: Option<NullBuffer>) -> ArrayRef {
         let ends = OffsetBuffer::new(self.ends.into());
-        // SAFETY: between two ends lie whole `str`s and ASCII marks only, the last end is the length of `bytes`,
+        // SAFETY: between two ends lie whole characters only, the last end is the length of `bytes`,
         // and `nulls` has one bit per row.
         Arc::new(unsafe { StringArray::new_unchecked(ends, Buffer::from_vec(self.bytes), nulls) })
     }
@@ -165,6 +175,17 @@ impl Builder {
         }
         cursor.at = start;
         self.read_rest(cursor, depth)
+    }
+
+    /// Adds cells that [`Cells::others`](crate::alike::Cells::others) found plain, with their `bits`.
+    pub fn extend(&mut self, text: &str, spans: impl Iterator<Item = Range<usize>>, bits: &[i64]) {
+        match &mut self.values {
+            Values::Signed(values) => values.extend_from_slice(bits),
+            Values::Float(values) => values.extend(bits.iter().map(|bits| f64::from_bits(*bits as u64))),
+            Values::Bool(values) => values.extend(bits.iter().map(|bits| *bits != 0)),
+            Values::Text(texts) => texts.extend_unquoted(text, spans),
+            _ => {}
+        }
     }
 
     fn read_next(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Result<()> {

@@ -8,6 +8,7 @@ use tabgrid_core::{Error, Result, limits};
 use crate::number::{self, Number};
 use crate::string::{self, Quoted};
 
+#[derive(Clone)]
 pub(crate) struct Cursor<'a> {
     text: &'a str,
     pub at: usize,
@@ -16,6 +17,10 @@ pub(crate) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, at: 0 }
+    }
+
+    pub fn text(&self) -> &'a str {
+        self.text
     }
 
     /// The text from `start` to the position.

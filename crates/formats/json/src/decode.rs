@@ -6,16 +6,22 @@ use tabgrid_core::arrow::array::{ArrayRef, RecordBatch};
 use tabgrid_core::arrow::datatypes::SchemaRef;
 use tabgrid_core::{Batches, Bytes, Column, Result, ResultExt, batch_of};
 
+use crate::alike;
 use crate::column::Builder;
 use crate::cursor::Cursor;
+use crate::cut::Layout;
 use crate::members::{Keys, Members};
 use crate::rows::{RowKind, RowReader, Stretch};
 use crate::views::Views;
+
+/// After a shorter run of objects that are alike, the rest of the chunk is read row by row.
+const WORTH_A_RUN: usize = 32;
 
 /// What the parts of one scan share.
 pub(crate) struct Decoder {
     pub keys: Keys,
     pub kind: RowKind,
+    pub layout: Layout,
     pub columns: Vec<Column>,
     pub schema: SchemaRef,
     pub chunk_bytes: usize,
@@ -25,6 +31,8 @@ pub(crate) struct Decoder {
 
 struct Batch {
     kind: RowKind,
+    layout: Layout,
+    may_be_alike: bool,
     members: Members,
     records: Option<Views>,
 }
@@ -50,7 +58,7 @@ impl Decoder {
                 Column::Record => records = Some(Views::new(rows)),
             }
         }
-        Batch { kind: self.kind, members, records }
+        Batch { kind: self.kind, layout: self.layout, may_be_alike: self.kind == RowKind::Objects, members, records }
     }
 
     fn finish(&self, mut batch: Batch, text: &Bytes) -> Result<RecordBatch> {
@@ -80,7 +88,11 @@ impl RowReader for Batch {
             RowKind::Values => self.members.read_value(cursor)?,
         }
         if let Some(records) = &mut self.records {
-            records.push(cursor, start);
+            records.push(cursor.text(), start..cursor.at);
+        }
+        if self.may_be_alike {
+            let count = alike::read(cursor, self.layout, &mut self.members, self.records.as_mut())?;
+            self.may_be_alike = count >= WORTH_A_RUN;
         }
         Ok(())
     }

@@ -1,14 +1,16 @@
 //! JSON (RFC 8259) and JSON Lines as tables: each object is a row, and each key a column.
 //!
 //! `open` finds where the rows are, `survey` and `shape` choose a `plan` for each key, and `decode` parses
-//! stretches of rows by those plans on all cores.
+//! stretches of rows by those plans on all cores, a column at a time where they are `alike`.
 
+mod alike;
 mod canonical;
 mod column;
 mod cursor;
 mod cut;
 mod decode;
 mod document;
+mod marks;
 mod members;
 mod number;
 mod open;

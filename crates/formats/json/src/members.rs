@@ -9,7 +9,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use tabgrid_core::arrow::array::ArrayRef;
 use tabgrid_core::{Error, Result, ResultExt};
+use tabgrid_infer::Words;
 
+use crate::alike::Cells;
 use crate::canonical::repeated_key;
 use crate::column::{Builder, disagrees};
 use crate::cursor::Cursor;
@@ -40,26 +42,31 @@ pub(crate) struct Slot {
     pub as_typed: Option<Views>,
 }
 
-/// `"key":`, with its first 16 bytes as one number.
-struct Pattern {
+/// Text that is expected, with its first 16 bytes as one number.
+pub(crate) struct Pattern {
     text: Vec<u8>,
     head: u128,
     mask: u128,
 }
 
 impl Pattern {
-    fn new(key: &str) -> Self {
-        let text = key_text(key);
+    pub fn new(text: Vec<u8>) -> Self {
         let head = text.iter().take(16).rev().fold(0, |head, &byte| head << 8 | u128::from(byte));
         Self { mask: u128::MAX >> (8 * 16usize.saturating_sub(text.len())), head, text }
     }
 
     #[inline(always)]
-    fn starts(&self, bytes: &[u8]) -> bool {
-        match bytes.first_chunk::<16>() {
-            Some(head) if self.text.len() <= 16 => u128::from_le_bytes(*head) & self.mask == self.head,
-            _ => bytes.starts_with(&self.text),
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// It may miss a match in the last 16 bytes.
+    #[inline(always)]
+    pub fn starts(&self, bytes: &[u8]) -> bool {
+        if self.text.len() > 16 {
+            return bytes.starts_with(&self.text);
         }
+        bytes.first_chunk().is_some_and(|head| u128::from_le_bytes(*head) & self.mask == self.head)
     }
 }
 
@@ -73,9 +80,36 @@ impl Slot {
             None => cursor.skip(depth)?,
         }
         if let Some(as_typed) = &mut self.as_typed {
-            as_typed.push(cursor, start);
+            as_typed.push(cursor.text(), start..cursor.at);
         }
         Ok(())
+    }
+
+    fn push_null(&mut self) {
+        self.values.iter_mut().for_each(Builder::push_null);
+        self.as_typed.iter_mut().for_each(Views::push_null);
+    }
+
+    /// Takes the `cells` that are plainly of the `plan` together, and each of the others through the cursor.
+    fn read_cells(&mut self, cursor: &mut Cursor<'_>, plan: &Plan, cells: Cells<'_>, words: &mut Words) -> Result<()> {
+        let (mut others, mut done) = (cells.others(cursor.text(), plan, self.values.is_some(), words), 0);
+        loop {
+            let lane = cells.count.min(others.trailing_zeros() as usize);
+            if let Some(values) = &mut self.values {
+                values.extend(cursor.text(), cells.spans.of_rows(done..lane), &words.bits[done..lane]);
+            }
+            if let Some(as_typed) = &mut self.as_typed {
+                cells.spans.of_rows(done..lane).for_each(|span| as_typed.push(cursor.text(), span));
+            }
+            let Some(span) = cells.spans.of_rows(lane..cells.count).next() else { return Ok(()) };
+            cursor.at = span.start;
+            self.read(cursor, 1)?;
+            cursor.peek();
+            if cursor.at != span.end {
+                return Err(cursor.unexpected("`,` or `}`"));
+            }
+            (others, done) = (others & (others - 1), lane + 1);
+        }
     }
 }
 
@@ -83,7 +117,7 @@ impl Members {
     /// Wants no column yet.
     pub fn new(keys: &Keys) -> Self {
         let slot = |(position, key): (usize, &String)| Slot {
-            key: Pattern::new(key),
+            key: Pattern::new(key_text(key)),
             next: position + 1,
             seen_in: 0,
             values: None,
@@ -103,6 +137,10 @@ impl Members {
         &mut self.slots[position]
     }
 
+    pub fn position(&self, key: &str) -> Option<usize> {
+        self.keys.get_index_of(key)
+    }
+
     pub fn len(&self) -> usize {
         self.objects
     }
@@ -115,7 +153,7 @@ impl Members {
         while more {
             cursor.peek();
             match self.slots.get(expected) {
-                Some(slot) if slot.key.starts(cursor.rest()) => cursor.at += slot.key.text.len(),
+                Some(slot) if slot.key.starts(cursor.rest()) => cursor.at += slot.key.len(),
                 _ => expected = self.look_up(cursor, previous)?,
             }
             let slot = &mut self.slots[expected];
@@ -130,6 +168,26 @@ impl Members {
         }
         if count < self.slots.len() {
             self.fill_absent();
+        }
+        Ok(())
+    }
+
+    /// Reads `count` objects, given as the cells of each key that they have.
+    pub fn read_cells<'a>(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        count: usize,
+        columns: impl Iterator<Item = (usize, Cells<'a>)>,
+    ) -> Result<()> {
+        let mut words = Words::default();
+        self.objects += count;
+        for (position, cells) in columns {
+            self.slots[position].seen_in = self.objects;
+            let outcome = self.slots[position].read_cells(cursor, &self.keys[position], cells, &mut words);
+            outcome.map_err(|error| self.place(error, position))?;
+        }
+        for slot in self.slots.iter_mut().filter(|slot| slot.seen_in != self.objects) {
+            (0..count).for_each(|_| slot.push_null());
         }
         Ok(())
     }
@@ -168,18 +226,15 @@ impl Members {
     #[inline(never)]
     fn look_up(&mut self, cursor: &mut Cursor<'_>, previous: Option<usize>) -> Result<usize> {
         let key = cursor.key()?.text()?;
-        let position = self.keys.get_index_of(key.as_ref());
-        let position = position.ok_or_else(|| disagrees(&format!("the key `{key}` is not in the first rows")))?;
+        let position =
+            self.position(&key).ok_or_else(|| disagrees(&format!("the key `{key}` is not in the first rows")))?;
         *previous.map_or(&mut self.first, |previous| &mut self.slots[previous].next) = position;
         Ok(position)
     }
 
     #[inline(never)]
     fn fill_absent(&mut self) {
-        for slot in self.slots.iter_mut().filter(|slot| slot.seen_in != self.objects) {
-            slot.values.iter_mut().for_each(Builder::push_null);
-            slot.as_typed.iter_mut().for_each(Views::push_null);
-        }
+        self.slots.iter_mut().filter(|slot| slot.seen_in != self.objects).for_each(Slot::push_null);
     }
 
     fn name(&self, position: usize) -> &str {

@@ -58,9 +58,14 @@ impl Object {
         columns.map(member).collect::<Result<_>>().map(Self)
     }
 
+    /// The rows as they were typed, if that is all that they are.
+    pub fn records(&self) -> Option<&StringViewArray> {
+        if let [Member::Record(_, records)] = &self.0[..] { Some(records) } else { None }
+    }
+
     #[inline]
     pub fn print(&self, row: usize, non_finite: &NonFinite, out: &mut Vec<u8>) {
-        if let [Member::Record(_, records)] = &self.0[..]
+        if let Some(records) = self.records()
             && records.is_valid(row)
         {
             return on_one_line(records.value(row).as_bytes(), out);

@@ -101,6 +101,7 @@ impl Source for Table {
         let decoder = Arc::new(Decoder {
             keys: self.keys.clone(),
             kind: self.rows.kind,
+            layout: self.rows.layout,
             columns: scan.columns.clone(),
             schema: scan.schema(&self.tree),
             chunk_bytes: chunk_bytes as usize,

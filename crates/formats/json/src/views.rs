@@ -1,13 +1,14 @@
 //! Values and rows as they were typed, as views into the block that they were read from.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tabgrid_core::Bytes;
-use tabgrid_core::arrow::array::{ArrayRef, StringViewArray, make_view};
+use tabgrid_core::arrow::array::{ArrayRef, StringViewArray};
 use tabgrid_core::arrow::buffer::Buffer;
+use tabgrid_infer::lines::view_of;
 
 use crate::column::validity;
-use crate::cursor::Cursor;
 
 pub(crate) struct Views {
     views: Vec<u128>,
@@ -19,10 +20,11 @@ impl Views {
         Self { views: Vec::with_capacity(rows), nulls: Vec::new() }
     }
 
-    /// Adds the text from `start` to the cursor.
+    /// Adds `block[span]`.
     #[inline]
-    pub fn push(&mut self, cursor: &Cursor<'_>, start: usize) {
-        self.views.push(make_view(cursor.since(start).as_bytes(), 0, start as u32));
+    pub fn push(&mut self, block: &str, span: Range<usize>) {
+        assert!(block.get(span.clone()).is_some(), "a value starts and ends between characters");
+        self.views.push(view_of(block.as_bytes(), span));
     }
 
     pub fn push_null(&mut self) {
@@ -31,7 +33,7 @@ impl Views {
     }
 
     /// # Safety
-    /// `block` must be the text of every cursor given to [`push`](Self::push), and be shorter than 4 GiB.
+    /// `block` must be the one that was given to every [`push`](Self::push), and be shorter than 4 GiB.
     pub unsafe fn finish(self, block: &Bytes) -> ArrayRef {
         let nulls = validity(&self.nulls, self.views.len());
         let buffers = vec![Buffer::from(block.clone())];

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use memchr::{memchr, memchr_iter};
+use tabgrid_core::arrow::array::Array;
 use tabgrid_core::values::batch_bytes;
 use tabgrid_core::{Batches, Change, Commit, Context, Error, Group, Output, Result, Sink, WriteOptions};
 use tabgrid_infer::lines::TextOutput;
@@ -66,6 +68,20 @@ impl Writer {
         }))
     }
 
+    /// Adds a line for each row. That of a part's first item has no start, as the commit makes it.
+    #[inline(always)]
+    fn lines(&self, rows: usize, has_first_item: bool, out: &mut Vec<u8>, print: impl Fn(usize, &mut Vec<u8>)) {
+        for row in 0..rows {
+            if self.is_array && !(has_first_item && row == 0) {
+                out.extend_from_slice(BETWEEN_ITEMS);
+            }
+            print(row, out);
+            if !self.is_array {
+                out.push(b'\n');
+            }
+        }
+    }
+
     fn write(&self, text: &[u8]) -> Result<()> {
         self.output.encode(vec![text.to_vec()])?()
     }
@@ -80,14 +96,17 @@ impl Sink for Writer {
             let object = Object::new(self.names.iter(), fields.zip(batch.columns()))?;
             let mut block =
                 Vec::with_capacity(row_bytes.map_or_else(|| batch_bytes(&batch) as usize, |each| each * rows));
-            for row in 0..rows {
-                if !std::mem::take(&mut is_empty) && self.is_array {
-                    block.extend_from_slice(BETWEEN_ITEMS);
-                }
-                object.print(row, &self.non_finite, &mut block);
-                if !self.is_array {
-                    block.push(b'\n');
-                }
+            let is_first = is_empty && self.is_array;
+            is_empty &= rows == 0;
+            let records = object.records().filter(|records| records.null_count() == 0);
+            // One search of all records for line ends is much quicker than one of each.
+            let is_copied = records.is_some_and(|records| {
+                self.lines(rows, is_first, &mut block, |row, out| out.extend_from_slice(records.value(row).as_bytes()));
+                memchr_iter(b'\n', &block).count() + usize::from(is_first) == rows && memchr(b'\r', &block).is_none()
+            });
+            if !is_copied {
+                block.clear();
+                self.lines(rows, is_first, &mut block, |row, out| object.print(row, &self.non_finite, out));
             }
             row_bytes = block.len().checked_div(rows).map(|each| each + each / 16 + 1);
             blocks.push(block);

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::Builder;
-use super::store::Store;
+use super::store::{Store, append_span};
 use crate::Dates;
+use crate::lines::masks::{BLOCK, BlockLoop, Masks, Vectors};
 use crate::lines::unquote;
-use crate::parse::words::{self, LANES, Words};
+use crate::parse::words::{self, Words};
 use crate::parse::{moment, number};
 use crate::reading::Parser;
 
@@ -56,21 +57,21 @@ impl Builder {
         mark: Option<u8>,
         push: &mut impl FnMut(&mut Self, Range<usize>) -> Result<(), Range<usize>>,
     ) -> Result<(), Range<usize>> {
-        let (mut words, mut bits) = (Words::new(), [0; LANES]);
+        let mut words = Words::default();
         loop {
             let (again, count) = (cells.clone(), words.fill(text, &mut cells));
             if count == 0 {
                 return Ok(());
             }
-            let (declined, empty) = words.parse(mark, &mut bits);
+            let (declined, empty) = words.parse(mark);
             if declined == 0 {
                 self.store.mark_nulls(empty);
-                self.store.bits.extend_from_slice(&bits[..count]);
+                self.store.bits.extend_from_slice(&words.bits[..count]);
                 continue;
             }
             for (lane, cell) in again.take(count).enumerate() {
                 match (declined >> lane & 1, empty >> lane & 1) {
-                    (0, 0) => self.store.push_bits(bits[lane]),
+                    (0, 0) => self.store.push_bits(words.bits[lane]),
                     (1, _) => match (mark == Some(b'.')).then(|| long_float(&text[cell.clone()])).flatten() {
                         Some(value) => self.store.push_bits(value.to_bits() as i64),
                         None => push(self, cell)?,
@@ -82,24 +83,26 @@ impl Builder {
     }
 
     /// Takes cells of `text` for as long as they are plain, and returns the first that it did not take, which the
-    /// caller then pushes. An empty cell is null. A cell that starts with `quote` is never taken.
+    /// caller then pushes. An empty cell is null. Only text is taken if it starts with `quote`.
     #[inline]
     pub(super) fn take_run(
         &mut self,
         text: &[u8],
-        cells: &mut impl Iterator<Item = Range<usize>>,
+        cells: &mut (impl Iterator<Item = Range<usize>> + Clone),
         quote: Option<u8>,
     ) -> Option<Range<usize>> {
         let (store, spelling) = (&mut self.store, &self.spelling);
         let is_plain = spelling.is_plain() && self.reading.open.is_none();
         match self.reading.parser {
             _ if !is_plain => store.take_nulls(cells),
-            Parser::Text => store.take_texts(text, cells, quote),
+            Parser::Text => Vectors::widest().run(Texts { store, text, cells, quote }),
             Parser::Bool => store.take_bits(cells, |cell| words::boolean(text, cell).map(i64::from)),
-            Parser::Integer { signed: true, bytes: 8, .. } => store.take_bits(cells, |cell| words::integer(text, cell)),
+            Parser::Integer { signed: true, bytes: 8, .. } => {
+                store.take_bits(cells, |cell| words::number(text, cell, None))
+            }
             Parser::Float { bytes: 8, mark } => store.take_bits(cells, |cell| {
                 let long = || if mark == b'.' { long_float(&text[cell.clone()]) } else { None };
-                Some(words::decimal(text, cell.clone(), mark).or_else(long)?.to_bits() as i64)
+                words::number(text, cell.clone(), Some(mark)).or_else(|| Some(long()?.to_bits() as i64))
             }),
             _ if matches!(spelling.dates, Dates::Pattern(_) | Dates::Never) => store.take_nulls(cells),
             Parser::Date { .. } => store.take_bits(cells, |cell| moment::iso_date(&text[cell]).map(i64::from)),
@@ -144,30 +147,46 @@ impl Store {
         }
         None
     }
+}
+
+/// Takes cells of text without their quotes, and gives the first that it did not take.
+struct Texts<'a, I> {
+    store: &'a mut Store,
+    text: &'a [u8],
+    cells: &'a mut I,
+    quote: Option<u8>,
+}
+
+impl<I: Iterator<Item = Range<usize>> + Clone> BlockLoop for Texts<'_, I> {
+    type Output = Option<Range<usize>>;
 
     #[inline(always)]
-    fn take_texts(
-        &mut self,
-        text: &[u8],
-        cells: &mut impl Iterator<Item = Range<usize>>,
-        quote: Option<u8>,
-    ) -> Option<Range<usize>> {
-        /// A copy of a fixed size is a few instructions, where one of any size is a call.
-        const SHORT: usize = 32;
-        for cell in cells {
+    fn run(self, masks: impl Masks) -> Self::Output {
+        let Self { store, text, cells, quote } = self;
+        let mut rest = cells.clone();
+        let left = loop {
+            let Some(cell) = rest.next() else { break None };
             if cell.is_empty() {
-                self.push_null();
-            } else if Some(text[cell.start]) == quote {
-                return Some(cell);
-            } else if let Some(block) = text[cell.start..].first_chunk::<SHORT>().filter(|_| cell.len() <= SHORT) {
-                let end = self.bytes.len() + cell.len();
-                self.bytes.extend_from_slice(block);
-                self.bytes.truncate(end);
-                self.ends.push(end as i32);
-            } else {
-                self.push_text(&text[cell]);
+                store.push_null();
+                continue;
             }
-        }
-        None
+            match quote.filter(|quote| *quote == text[cell.start]) {
+                None => append_span(&mut store.bytes, text, cell),
+                Some(_) if cell.len() <= 2 || cell.end + BLOCK > text.len() => break Some(cell),
+                Some(quote) => {
+                    let (mut at, end) = (cell.start + 1, cell.end - 1);
+                    while let Some(block) = text[at..].first_chunk().filter(|_| at < end) {
+                        let (start, plain) = (store.bytes.len(), masks.equal(block, quote).trailing_zeros() as usize);
+                        store.bytes.extend_from_slice(block);
+                        // A doubled quote ends this piece with its first half.
+                        store.bytes.truncate(start + BLOCK.min(plain + 1).min(end - at));
+                        at += if plain < BLOCK { plain + 2 } else { BLOCK };
+                    }
+                }
+            }
+            store.ends.push(store.bytes.len() as i32);
+        };
+        *cells = rest;
+        left
     }
 }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, NullBufferBuilder, RecordBatch, StringViewArray, make_view};
-use arrow::buffer::Buffer;
+use arrow::array::{ArrayRef, MAX_INLINE_VIEW_LEN, RecordBatch, StringViewArray, make_view};
+use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::{DataType, SchemaRef};
 use tabgrid_core::{Column, Error, Result, batch_of};
 
-use super::{Chunk, Fault, Grid, Outline, Run, as_utf8, unquote};
+use super::{Chunk, Fault, Grid, Outline, Run, Spans, as_utf8, unquote};
 use crate::{Builder, Reading};
 
 impl Outline {
@@ -104,34 +104,46 @@ fn parse(builder: &mut Builder, text: &[u8], grid: &Grid, column: usize, quote: 
     })
 }
 
+/// Arrow's view of `text[span]`, where the text is its first buffer.
+#[inline(always)]
+pub fn view_of(text: &[u8], span: Range<usize>) -> u128 {
+    let length = text[span.clone()].len();
+    let Some(head) = text[span.start..].first_chunk() else {
+        return make_view(&text[span.clone()], 0, span.start as u32);
+    };
+    let bytes = u128::from_le_bytes(*head);
+    let rest = match length <= MAX_INLINE_VIEW_LEN as usize {
+        true => bytes & ((1 << (8 * length)) - 1),
+        false => u128::from(bytes as u32) | (span.start as u128) << 64,
+    };
+    rest << 32 | length as u128
+}
+
 /// The spans as views into the chunk, without their quotes.
-fn views(
-    chunk: &Chunk,
-    spans: impl Iterator<Item = Range<usize>>,
-    rows: usize,
-    quote: Option<u8>,
-    empty_is_null: bool,
-) -> ArrayRef {
-    let (mut views, mut nulls) = (Vec::with_capacity(rows), NullBufferBuilder::new(rows));
-    let (text, mut scratch, mut unescaped) = (&chunk.text[..], Vec::new(), Vec::new());
-    let mut is_utf8 = true;
-    for span in spans {
-        let cell = &text[span.clone()];
-        is_utf8 &= [span.start, span.end].iter().all(|at| text.get(*at).is_none_or(|byte| *byte as i8 >= -0x40));
-        nulls.append(!(empty_is_null && cell.is_empty()));
-        views.push(match unquote(cell, quote, &mut scratch) {
-            None => make_view(cell, 0, span.start as u32),
-            Some(content) if content.len() + 2 == cell.len() => make_view(content, 0, span.start as u32 + 1),
+fn views(chunk: &Chunk, spans: Spans<'_>, rows: usize, quote: Option<u8>, empty_is_null: bool) -> ArrayRef {
+    let (text, mut views, mut scratch, mut unescaped) = (&chunk.text[..], vec![0; rows], Vec::new(), Vec::new());
+    let (mut is_utf8, mut has_empty, mut has_quoted) = (true, false, false);
+    let byte = |at: usize| text.get(at).copied().unwrap_or(0);
+    for (view, span) in views.iter_mut().zip(spans.clone()) {
+        is_utf8 &= (byte(span.start) as i8).min(byte(span.end) as i8) >= -0x40;
+        (has_empty, has_quoted) = (has_empty | span.is_empty(), has_quoted | (Some(byte(span.start)) == quote));
+        *view = view_of(text, span);
+    }
+    let nulls = (has_empty && empty_is_null).then(|| BooleanBuffer::collect_bool(rows, |row| views[row] != 0).into());
+    for (view, span) in views.iter_mut().zip(spans).take_while(|_| has_quoted) {
+        match unquote(&text[span.clone()], quote, &mut scratch) {
+            None => {}
+            Some(content) if content.len() + 2 == span.len() => *view = view_of(text, span.start + 1..span.end - 1),
             Some(content) => {
+                *view = make_view(content, 1, unescaped.len() as u32);
                 unescaped.extend_from_slice(content);
-                make_view(content, 1, (unescaped.len() - content.len()) as u32)
             }
-        });
+        }
     }
     assert!(is_utf8, "a splitter cut a character in two");
     let mut buffers = vec![Buffer::from(chunk.text.clone())];
     buffers.extend((!unescaped.is_empty()).then(|| Buffer::from_vec(unescaped)));
     // SAFETY: each view was made from the bytes that it points at. `Outline::split` checked that the chunk is
     // UTF-8, each span starts and ends between characters, and unquoting removes only ASCII bytes.
-    Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls.finish()) })
+    Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) })
 }

@@ -76,24 +76,63 @@ impl Grid {
 
     /// One cell per row.
     #[inline]
-    pub fn column(&self, column: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    pub fn column(&self, column: usize) -> Spans<'_> {
         self.spans(column * self.step, 1)
     }
 
     /// Each row, from its first cell to its last.
     #[inline]
-    pub fn records(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn records(&self) -> Spans<'_> {
         self.spans(0, self.columns.saturating_sub(1) * self.step + 1)
     }
 
     #[inline]
-    fn spans(&self, first: usize, length: usize) -> impl Iterator<Item = Range<usize>> + Clone {
-        let (marks, stride, mut at) = (&self.marks[..], self.stride, first);
-        std::iter::from_fn(move || {
-            let (end, before) = (*marks.get(at + length)?, *marks.get(at)?);
-            at += stride;
-            Some(before.wrapping_add(1) as usize..end as usize)
-        })
+    fn spans(&self, first: usize, length: usize) -> Spans<'_> {
+        Spans::new(&self.marks, [first, first + length], self.stride, 1)
+    }
+}
+
+/// The text between two marks of each row.
+#[derive(Clone)]
+pub struct Spans<'a> {
+    marks: &'a [u32],
+    /// The next row's first mark.
+    at: usize,
+    /// `at + length` is among the marks while `at` is below this.
+    end: usize,
+    length: usize,
+    stride: usize,
+    skipped: u32,
+}
+
+impl<'a> Spans<'a> {
+    /// From the mark `first` to `last`, and so on in steps of `stride`, without the first `skipped` bytes of each.
+    #[inline]
+    pub fn new(marks: &'a [u32], [first, last]: [usize; 2], stride: usize, skipped: u32) -> Self {
+        let length = last - first;
+        Self { marks, at: first, end: marks.len().saturating_sub(length), length, stride, skipped }
+    }
+
+    /// Those of some rows, counted from the next.
+    #[inline]
+    pub fn of_rows(&self, rows: Range<usize>) -> Self {
+        Self { at: self.at + rows.start * self.stride, end: self.end.min(self.at + rows.end * self.stride), ..*self }
+    }
+}
+
+impl Iterator for Spans<'_> {
+    type Item = Range<usize>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range<usize>> {
+        if self.at >= self.end {
+            return None;
+        }
+        // SAFETY: `at` is below `end`, which is at most `marks.len() - length`.
+        let (first, last) =
+            unsafe { (self.marks.get_unchecked(self.at), self.marks.get_unchecked(self.at + self.length)) };
+        self.at += self.stride;
+        Some(first.wrapping_add(self.skipped) as usize..*last as usize)
     }
 }
 

@@ -7,6 +7,7 @@ mod cut;
 mod decode;
 mod file;
 mod grid;
+pub mod masks;
 mod notes;
 mod output;
 mod page;
@@ -16,8 +17,9 @@ mod table;
 mod top;
 
 pub use cut::{Cutting, Lines, Records, Runs};
+pub use decode::view_of;
 pub use file::{TextFile, as_utf8};
-pub use grid::{Fault, Grid, Splitter, unquote};
+pub use grid::{Fault, Grid, Spans, Splitter, unquote};
 pub use output::TextOutput;
 pub use page::Page;
 pub use run::{Chunk, Run};

@@ -9,66 +9,90 @@ use multiversion::multiversion;
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const MINUS: u64 = (b'-' ^ b'0') as u64;
-/// No short integer or decimal has these bits.
-const DECLINED: u64 = 1 << 63 | 1;
+const EIGHT_DIGITS: u64 = 100_000_000;
+const NEGATIVE: u64 = 1 << 63;
+const DECLINED: u64 = 1;
 
 /// The cells that are parsed at once.
-pub(crate) const LANES: usize = 64;
+pub const LANES: usize = 64;
 
-/// Up to [`LANES`] cells.
-pub(crate) struct Words {
+/// Up to [`LANES`] cells, and room to parse them in.
+#[repr(C, align(64))]
+pub struct Words {
+    /// What [`parse`](Self::parse) made of each cell.
+    pub bits: [i64; LANES],
     heads: [u64; LANES],
     tails: [u64; LANES],
     lengths: [u64; LANES],
+    flags: [u64; LANES],
     count: usize,
 }
 
+impl Default for Words {
+    fn default() -> Self {
+        let zeros = [0; LANES];
+        Self { bits: [0; LANES], heads: zeros, tails: zeros, lengths: zeros, flags: zeros, count: 0 }
+    }
+}
+
 impl Words {
-    pub fn new() -> Self {
-        Self { heads: [0; LANES], tails: [0; LANES], lengths: [0; LANES], count: 0 }
-    }
-
-    /// Takes the next cells of `text`, and returns how many there were.
-    #[inline(always)]
-    pub fn fill(&mut self, text: &[u8], cells: &mut impl Iterator<Item = Range<usize>>) -> usize {
-        self.count = 0;
-        for (lane, cell) in (0..LANES).zip(cells) {
-            (self.heads[lane], self.tails[lane]) = ends_of(text, &cell).unwrap_or((0, 0));
-            self.lengths[lane] = cell.end.wrapping_sub(cell.start) as u64;
-            self.count = lane + 1;
+    /// Takes the next cells of `text`, and returns how many. One near either end of the text is the last of them.
+    // On its own and with its own copy of the iterator, the loop keeps all its state in registers.
+    #[inline(never)]
+    pub fn fill(&mut self, text: &[u8], cells: &mut (impl Iterator<Item = Range<usize>> + Clone)) -> usize {
+        let (mut rest, mut count) = (cells.clone(), 0);
+        for (lane, cell) in (0..LANES).zip(&mut rest) {
+            (self.lengths[lane], count) = (cell.end.wrapping_sub(cell.start) as u64, lane + 1);
+            let Some(ends) = ends_of(text, &cell) else {
+                self.heads[lane] = 0;
+                self.tails[lane] = 0;
+                break;
+            };
+            (self.heads[lane], self.tails[lane]) = ends;
         }
-        self.count
+        (*cells, self.count) = (rest, count);
+        count
     }
 
-    /// Writes each cell's bits: an integer, or with a decimal `mark` a float. Returns the mask of the cells that it
-    /// declined and that of the empty ones. The bits of both are 0.
-    pub fn parse(&self, mark: Option<u8>, bits: &mut [i64; LANES]) -> (u64, u64) {
-        let (failed, empty) = parse_lanes(self, mark, bits);
+    /// Uses the cells up, and writes their bits: an integer, or with a decimal `mark` a float. Returns the mask of
+    /// those that it declined and that of the empty ones, whose bits are 0. What it takes is a number in JSON too.
+    pub fn parse(&mut self, mark: Option<u8>) -> (u64, u64) {
+        let (failed, empty) = parse_lanes(self, mark);
         let used = u64::MAX.checked_shr((LANES - self.count) as u32).unwrap_or(0);
         (failed & !empty & used, empty & used)
     }
 }
 
+/// Each step has a loop of its own: the processor overlaps short chains of instructions, and not long ones.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl", "x86_64+avx2+bmi2"))]
-fn parse_lanes(words: &Words, mark: Option<u8>, bits: &mut [i64; LANES]) -> (u64, u64) {
-    let cells = bits.iter_mut().zip(&words.lengths).zip(words.heads.iter().zip(&words.tails));
-    match mark {
-        None => {
-            for ((bits, length), (head, tail)) in cells {
-                *bits = integer_bits(*head, *tail, *length) as i64;
-            }
-        }
-        Some(mark) => {
-            for ((bits, length), (head, tail)) in cells {
-                *bits = decimal_bits(*head, *tail, *length, mark) as i64;
-            }
+fn parse_lanes(words: &mut Words, mark: Option<u8>) -> (u64, u64) {
+    let Words { bits, heads: highs, tails: lows, lengths, flags, .. } = words;
+    for (head, flags) in highs.iter_mut().zip(flags.iter_mut()) {
+        (*head, *flags) = after_sign(*head);
+    }
+    let (mut any_high, mut any_flags) = (0, 0);
+    for lane in 0..LANES {
+        let cell = [highs[lane], lows[lane], lengths[lane], flags[lane]];
+        [highs[lane], lows[lane], flags[lane]] = digits_of(cell, mark);
+        (any_high, any_flags) = (any_high | highs[lane], any_flags | flags[lane]);
+    }
+    for low in lows.iter_mut() {
+        *low = value_of(*low);
+    }
+    if any_high != 0 {
+        for (low, high) in lows.iter_mut().zip(highs.iter()) {
+            *low += value_of(*high) * EIGHT_DIGITS;
         }
     }
+    for lane in 0..LANES {
+        bits[lane] = if flags[lane] & DECLINED == 0 { bits_of(lows[lane], flags[lane], mark) } else { 0 };
+    }
     let (mut declined, mut empty) = (0, 0);
-    for (lane, (bits, length)) in bits.iter_mut().zip(&words.lengths).enumerate() {
-        declined |= u64::from(*bits as u64 == DECLINED) << lane;
-        empty |= u64::from(*length == 0) << lane;
-        *bits = if *bits as u64 == DECLINED { 0 } else { *bits };
+    if any_flags & DECLINED != 0 {
+        for lane in 0..LANES {
+            declined |= (flags[lane] & DECLINED) << lane;
+            empty |= u64::from(lengths[lane] == 0) << lane;
+        }
     }
     (declined, empty)
 }
@@ -76,27 +100,27 @@ fn parse_lanes(words: &Words, mark: Option<u8>, bits: &mut [i64; LANES]) -> (u64
 /// The eight bytes that a cell starts with and those that it ends with, the first in the lowest byte.
 #[inline(always)]
 fn ends_of(text: &[u8], cell: &Range<usize>) -> Option<(u64, u64)> {
-    let last_word = text.len().checked_sub(8)?;
-    let word = |at: usize| (at <= last_word).then(|| text[at..].first_chunk().copied().map(u64::from_le_bytes))?;
-    Some((word(cell.start)?, word(cell.end.wrapping_sub(8))?))
+    let (last_word, tail) = (text.len().checked_sub(8)?, cell.end.wrapping_sub(8));
+    // SAFETY: it is called only for offsets up to that of the last eight bytes.
+    let word = |at: usize| u64::from_le(unsafe { text.as_ptr().add(at).cast::<u64>().read_unaligned() });
+    (cell.start <= last_word && tail <= last_word).then(|| (word(cell.start), word(tail)))
 }
 
-/// 1 for a minus sign, and the bytes after it with digits turned into the numbers 0 to 9.
+/// The bytes after any minus sign, with digits turned into the numbers 0 to 9, and the flag of that sign.
 #[inline(always)]
 fn after_sign(head: u64) -> (u64, u64) {
-    let negative = u64::from((head ^ ZEROS) & 0xff == MINUS);
-    (negative, (head >> (8 * negative)) ^ ZEROS)
+    if (head ^ ZEROS) & 0xff == MINUS { (head >> 8 ^ ZEROS, NEGATIVE) } else { (head ^ ZEROS, 0) }
 }
 
 /// The word moved up by some bytes. Eight or more leave nothing.
 #[inline(always)]
-fn up(word: u64, bytes: u64) -> u64 {
-    if bytes < 8 { word << (8 * bytes) } else { 0 }
+pub(crate) fn up(word: u64, bytes: u64) -> u64 {
+    if bytes << 3 < 64 { word << (bytes << 3) } else { 0 }
 }
 
 #[inline(always)]
-fn down(word: u64, bytes: u64) -> u64 {
-    if bytes < 8 { word >> (8 * bytes) } else { 0 }
+pub(crate) fn down(word: u64, bytes: u64) -> u64 {
+    if bytes << 3 < 64 { word >> (bytes << 3) } else { 0 }
 }
 
 /// The top bit of the first byte that is no digit, and maybe of later ones.
@@ -113,45 +137,53 @@ fn value_of(digits: u64) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
-/// An integer of up to 15 digits, with no leading zero.
+/// The digits before the last eight, those, and the flags. A decimal has eight digits after its mark.
 #[inline(always)]
-fn integer_bits(head: u64, tail: u64, length: u64) -> u64 {
-    let (negative, first) = after_sign(head);
-    let digits = length.wrapping_sub(negative);
-    let (high, low) = (up(first, 16u64.wrapping_sub(digits)), (tail ^ ZEROS) & !down(!0, digits));
-    let size = value_of(high) * 100_000_000 + value_of(low);
-    let is_wrong =
-        (digits.wrapping_sub(1) >= 15) | ((first & 0xff == 0) & (digits > 1)) | (strays(high) | strays(low) != 0);
-    if is_wrong { DECLINED } else { (size ^ negative.wrapping_neg()).wrapping_add(negative) }
+fn digits_of([first, tail, length, sign]: [u64; 4], mark: Option<u8>) -> [u64; 3] {
+    let (last, length) = (tail ^ ZEROS, length.wrapping_sub(sign / NEGATIVE));
+    let (high, low, is_wrong) = match mark {
+        None => integer_digits(first, last, length),
+        Some(mark) => decimal_digits(first, last, length, mark),
+    };
+    [high, low, sign | u64::from(is_wrong)]
 }
 
-/// A number with up to 7 characters before the mark, with no leading zero, and up to 8 after it.
-///
-/// Those are at most 15 digits, so they and 10^8 are exact floats, and their quotient is rounded correctly.
+/// Right for up to 15 digits with no leading zero.
 #[inline(always)]
-fn decimal_bits(head: u64, tail: u64, length: u64, mark: u8) -> u64 {
-    let (negative, first) = after_sign(head);
-    let length = length.wrapping_sub(negative);
+fn integer_digits(first: u64, last: u64, length: u64) -> (u64, u64, bool) {
+    let (high, low) = (up(first, 16u64.wrapping_sub(length)), last & !down(!0, length));
+    let is_code = (first & 0xff == 0) & (length > 1);
+    (high, low, (length.wrapping_sub(1) >= 15) | is_code | (strays(high) | strays(low) != 0))
+}
+
+/// Right for up to 7 digits with no leading zero, and then nothing, or the mark and 1 to 8 digits.
+#[inline(always)]
+fn decimal_digits(first: u64, last: u64, length: u64, mark: u8) -> (u64, u64, bool) {
     let before = (u64::from(strays(first).trailing_zeros()) / 8).min(length);
-    let after = (length - before).saturating_sub(1);
-    let (whole, fraction) = (up(first, 8 - before), down(tail ^ ZEROS, 8u64.wrapping_sub(after)));
-    let size = (value_of(whole) * 100_000_000 + value_of(fraction)) as i64 as f64 / 1e8;
-    let lacks_mark = (before < length) & (down(first, before) & 0xff != u64::from(mark ^ b'0'));
-    let is_long = (before.wrapping_sub(1) >= 7) | (after > 8);
-    let is_wrong = is_long | lacks_mark | ((first & 0xff == 0) & (before > 1)) | (strays(fraction) != 0);
-    if is_wrong { DECLINED } else { size.to_bits() | negative << 63 }
+    let after = (length - before).wrapping_sub(1);
+    let (whole, fraction) = (up(first, 8 - before), down(last, 8u64.wrapping_sub(after)));
+    let has_fraction = (down(first, before) & 0xff == u64::from(mark ^ b'0')) & (after.wrapping_sub(1) < 8);
+    let is_right = (before.wrapping_sub(1) < 7) & (has_fraction | (before == length)) & (strays(fraction) == 0);
+    (whole, fraction, !is_right | ((first & 0xff == 0) & (before > 1)))
 }
 
+/// `size` has at most 15 digits, so it and 10^8 are exact floats, and their quotient is rounded correctly.
 #[inline(always)]
-pub(crate) fn integer(text: &[u8], cell: Range<usize>) -> Option<i64> {
-    let (head, tail) = ends_of(text, &cell)?;
-    Some(integer_bits(head, tail, cell.len() as u64)).filter(|bits| *bits != DECLINED).map(|bits| bits as i64)
+fn bits_of(size: u64, flags: u64, mark: Option<u8>) -> i64 {
+    match mark {
+        Some(_) => ((size as i64 as f64 / 1e8).to_bits() | flags & NEGATIVE) as i64,
+        None if flags & NEGATIVE == 0 => size as i64,
+        None => (size as i64).wrapping_neg(),
+    }
 }
 
+/// The bits of one cell, as [`Words::parse`] gives them.
 #[inline(always)]
-pub(crate) fn decimal(text: &[u8], cell: Range<usize>, mark: u8) -> Option<f64> {
+pub(crate) fn number(text: &[u8], cell: Range<usize>, mark: Option<u8>) -> Option<i64> {
     let (head, tail) = ends_of(text, &cell)?;
-    Some(decimal_bits(head, tail, cell.len() as u64, mark)).filter(|bits| *bits != DECLINED).map(f64::from_bits)
+    let (first, sign) = after_sign(head);
+    let [high, low, flags] = digits_of([first, tail, cell.len() as u64, sign], mark);
+    (flags & DECLINED == 0).then(|| bits_of(value_of(high) * EIGHT_DIGITS + value_of(low), flags, mark))
 }
 
 /// `true` or `false` in any case.
@@ -177,16 +209,16 @@ mod tests {
         fn a_fast_answer_is_the_plain_one(cell in "-?[0-9]{0,10}[.:/é ]?[0-9]{0,9}", around in "[-,.0-9]{8}", lane in 0..LANES) {
             let text = [&*around, &cell, &around].concat().into_bytes();
             let (span, cell) = (8..8 + cell.len(), cell.as_bytes());
-            let (whole, float) = (integer(&text, span.clone()), decimal(&text, span.clone(), b'.').map(f64::to_bits));
+            let (whole, float) = (number(&text, span.clone(), None), number(&text, span.clone(), Some(b'.')));
             prop_assert!(whole.is_none_or(|fast| number::integer(cell) == Some(fast.into())));
-            prop_assert!(float.is_none() || float == number::float(cell).map(f64::to_bits));
+            prop_assert!(float.is_none() || float == number::float(cell).map(|plain| plain.to_bits() as i64));
             prop_assert!(!number::is_code(cell) || (whole, float) == (None, None));
 
-            let (mut words, mut bits) = (Words::new(), [0; LANES]);
-            words.fill(&text, &mut std::iter::repeat_n(span, lane + 1));
-            for (mark, alone) in [(None, whole), (Some(b'.'), float.map(|bits| bits as i64))] {
-                let (declined, empty) = words.parse(mark, &mut bits);
-                prop_assert_eq!(((declined | empty) >> lane & 1 == 0).then_some(bits[lane]), alone);
+            for (mark, alone) in [(None, whole), (Some(b'.'), float)] {
+                let mut words = Words::default();
+                words.fill(&text, &mut std::iter::repeat_n(span.clone(), lane + 1));
+                let (declined, empty) = words.parse(mark);
+                prop_assert_eq!(((declined | empty) >> lane & 1 == 0).then_some(words.bits[lane]), alone);
                 prop_assert_eq!(empty >> lane & 1 == 1, cell.is_empty());
             }
         }
@@ -194,9 +226,10 @@ mod tests {
         #[test]
         fn usual_numbers_take_the_fast_path(whole in "-?(0|[1-9][0-9]{0,5})", fraction in "(\\.[0-9]{1,8})?") {
             let text = format!("1234567,{whole}{fraction},1234567");
-            prop_assert_eq!(integer(text.as_bytes(), 8..8 + whole.len()), whole.parse().ok());
+            prop_assert_eq!(number(text.as_bytes(), 8..8 + whole.len(), None), whole.parse().ok());
             let span = 8..text.len() - 8;
-            prop_assert_eq!(decimal(text.as_bytes(), span.clone(), b'.'), text[span].parse().ok());
+            let bits = number(text.as_bytes(), span.clone(), Some(b'.'));
+            prop_assert_eq!(bits.map(|bits| f64::from_bits(bits as u64)), text[span].parse().ok());
         }
     }
 }

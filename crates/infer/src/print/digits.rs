@@ -1,96 +1,70 @@
 //! Numbers as digits. Short ones are spread into two 64-bit words with no branch, so that a loop over many becomes
 //! vector code. `itoa` and `zmij` print the rest, and are the plain twins.
+//! For many numbers each step has a loop of its own: the processor overlaps short chains of instructions only.
 
 use multiversion::multiversion;
 
-use super::ROOM;
+use super::{ROOM, Shorts, write_words};
+use crate::LANES;
+use crate::parse::words::{down, up};
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const EIGHT_DIGITS: u64 = 100_000_000;
 
-/// The eight digits of a number below 10^8 as the numbers 0 to 9, the first in the lowest byte.
+/// A number below 10^8 with leading zeros, the first in the lowest byte.
 /// Each step divides all lanes at once, by multiplying with a reciprocal.
 #[inline(always)]
-fn spread(number: u64) -> u64 {
-    let high = ((number & 0x7ff_ffff) * 109_951_163) >> 40;
+pub(super) fn spread(number: u64) -> u64 {
+    let number = number & 0x7ff_ffff;
+    let high = (number * 109_951_163) >> 40;
     let fours = high | ((number - 10_000 * high) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
     let pairs = ((fours - 100 * hundreds) << 16) | hundreds;
     let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    ((pairs - 10 * tens) << 8) | tens
+    ((pairs - 10 * tens) << 8) | tens | ZEROS
 }
 
-/// A number below 10^8 with leading zeros.
 #[inline(always)]
-pub(super) fn eight(number: u64) -> [u8; 8] {
-    (spread(number) | ZEROS).to_le_bytes()
+pub(super) fn spread_all(numbers: &mut [u64; LANES]) {
+    for number in numbers {
+        *number = spread(*number);
+    }
 }
-
-/// The numbers that are printed at once.
-pub(super) const LANES: usize = 32;
 
 /// Adding it leaves a float with no bits for a fraction, and the rounded integer in its low bits.
 const ROUNDER: f64 = (1u64 << 52) as f64;
 
-/// Text in two words, and the bytes that each holds. With none in the second, the number is not a short one.
-#[derive(Clone, Copy)]
-pub(super) struct Short {
-    words: [u64; 2],
-    lengths: [u64; 2],
-}
-
-impl Short {
-    #[inline(always)]
-    pub fn write(self, room: &mut [u8; ROOM]) -> Option<usize> {
-        let at = self.lengths[0] as usize & 15;
-        room[..8].copy_from_slice(&self.words[0].to_le_bytes());
-        room[at..at + 8].copy_from_slice(&self.words[1].to_le_bytes());
-        (self.lengths[1] > 0).then_some(at + self.lengths[1] as usize)
-    }
-}
-
-/// Several [`Short`]s, field by field.
-pub(super) struct Shorts([[u64; LANES]; 4]);
-
-impl Shorts {
-    #[inline(always)]
-    fn of<T: Copy + Default>(values: &[T], short: impl Fn(T) -> Short) -> Self {
-        const VECTOR: usize = 8;
-        let mut fields = [[0; LANES]; 4];
-        for (first, some) in (0..LANES).step_by(VECTOR).zip(values.chunks(VECTOR)) {
-            // A loop of a fixed length leaves no lanes to plain code.
-            let mut vector = [T::default(); VECTOR];
-            match some.first_chunk() {
-                Some(all) => vector = *all,
-                None => vector[..some.len()].copy_from_slice(some),
-            }
-            for (lane, value) in vector.into_iter().enumerate() {
-                let (Short { words, lengths }, lane) = (short(value), first % LANES / VECTOR * VECTOR + lane);
-                [fields[0][lane], fields[1][lane], fields[2][lane], fields[3][lane]] =
-                    [words[0], words[1], lengths[0], lengths[1]];
-            }
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl", "x86_64+avx2+bmi2"))]
+pub(super) fn integers(values: &[i64], shorts: &mut Shorts) {
+    let Shorts { words: [highs, lows, ..], lengths } = shorts;
+    if values.iter().fold(0, |most, value| value.unsigned_abs().max(most)) < EIGHT_DIGITS {
+        for (lane, value) in (0..LANES).zip(values) {
+            [highs[lane], lows[lane], lengths[lane]] = [ZEROS, value.unsigned_abs(), 1];
         }
-        Self(fields)
+    } else {
+        for (lane, value) in (0..LANES).zip(values) {
+            [highs[lane], lows[lane], lengths[lane]] = integer_halves(value.unsigned_abs());
+        }
+        spread_all(highs);
     }
-
-    #[inline(always)]
-    pub fn get(&self, lane: usize) -> Short {
-        Short { words: [self.0[0][lane], self.0[1][lane]], lengths: [self.0[2][lane], self.0[3][lane]] }
+    spread_all(lows);
+    for (lane, value) in (0..LANES).zip(values) {
+        [highs[lane], lows[lane], lengths[lane]] = integer_text(*value < 0, [highs[lane], lows[lane], lengths[lane]]);
     }
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl", "x86_64+avx2+bmi2"))]
-pub(super) fn short_integers(values: &[i64]) -> Shorts {
-    Shorts::of(
-        values,
-        #[inline(always)]
-        |value| short_integer(value < 0, value.unsigned_abs()),
-    )
-}
-
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl", "x86_64+avx2+bmi2"))]
-pub(super) fn short_doubles(values: &[f64]) -> Shorts {
-    Shorts::of(values, short_double)
+pub(super) fn doubles(values: &[f64], shorts: &mut Shorts) {
+    let Shorts { words: [highs, lows, ..], lengths } = shorts;
+    for (lane, value) in (0..LANES).zip(values) {
+        [highs[lane], lows[lane], lengths[lane]] = double_halves(value.abs());
+    }
+    spread_all(highs);
+    spread_all(lows);
+    for (lane, value) in (0..LANES).zip(values) {
+        [highs[lane], lows[lane], lengths[lane]] =
+            double_text(value.is_sign_negative(), [highs[lane], lows[lane], lengths[lane]]);
+    }
 }
 
 /// The digits of a whole number below 10^15 that stand before its last eight, and those.
@@ -102,47 +76,67 @@ fn halves(whole: f64) -> (u64, u64) {
     (bits(high), bits(whole - high * 1e8))
 }
 
-/// A number below 10^8 without leading zeros, and its length.
+/// The [`halves`] of an integer, and 1 if it is short.
 #[inline(always)]
-fn trimmed(number: u64) -> (u64, u64) {
-    let digits = spread(number);
-    let zeros = u64::from((digits | 1 << 56).trailing_zeros()) / 8;
-    ((digits | ZEROS) >> (8 * zeros), 8 - zeros)
-}
-
-#[inline(always)]
-fn signed(negative: bool, (word, length): (u64, u64)) -> (u64, u64) {
-    if negative { (word << 8 | u64::from(b'-'), length + 1) } else { (word, length) }
-}
-
-#[inline(always)]
-fn short_integer(negative: bool, size: u64) -> Short {
+fn integer_halves(size: u64) -> [u64; 3] {
     let is_short = size < EIGHT_DIGITS * EIGHT_DIGITS / 10;
-    let (high, low) = halves(if is_short { f64::from_bits(ROUNDER.to_bits() | size) - ROUNDER } else { 0.0 });
-    let lead = trimmed(if high == 0 { low } else { high });
-    let (first, second) = if high == 0 { ((0, 0), lead) } else { (lead, (spread(low) | ZEROS, 8)) };
-    let first = signed(negative, first);
-    Short { words: [first.0, second.0], lengths: [first.1, if is_short { second.1 } else { 0 }] }
+    let (high, low) = halves(f64::from_bits(ROUNDER.to_bits() | size) - ROUNDER);
+    [high, low, is_short.into()]
 }
 
+/// What stands before the point and after it, and 1 if that is all of the number.
 /// No two decimals of 15 digits are the same float, so one that reads back is the shortest.
 #[inline(always)]
-fn short_double(value: f64) -> Short {
-    let size = value.abs();
+fn double_halves(size: f64) -> [u64; 3] {
     let scaled = size * 1e8 + ROUNDER - ROUNDER;
     let is_short = ((1e-4..1e6).contains(&size) | (size == 0.0)) & (scaled / 1e8 == size);
-    let (whole, fraction) = halves(if is_short { scaled } else { 0.0 });
-    let ((word, length), fraction) = (signed(value.is_sign_negative(), trimmed(whole)), spread(fraction));
-    let decimals = 8 - u64::from((fraction | 1).leading_zeros()) / 8;
-    Short {
-        words: [word | u64::from(b'.') << (8 * (length & 7)), fraction | ZEROS],
-        lengths: [length + 1, if is_short { decimals } else { 0 }],
-    }
+    let (whole, fraction) = halves(scaled);
+    [whole, fraction, is_short.into()]
+}
+
+/// The zeros that a word of digits starts with, where `last` is a bit in the last byte that may be one.
+#[inline(always)]
+fn leading_zeros(digits: u64, last: u64) -> u64 {
+    u64::from((digits ^ ZEROS | last).trailing_zeros()) / 8
+}
+
+/// The text from the first digit up to `end`, and its length, or 0 unless it `is_short`. A sign replaces a zero.
+#[inline(always)]
+fn trimmed(negative: bool, [high, low, is_short]: [u64; 3], zeros: u64, end: u64) -> [u64; 3] {
+    let start = zeros.wrapping_sub(negative.into());
+    let first = down(high, start) | up(low, 8u64.wrapping_sub(start)) | down(low, start.wrapping_sub(8));
+    let sign = if negative { u64::from(b'0' ^ b'-') } else { 0 };
+    [first ^ sign, down(low, start), end.wrapping_sub(start) & is_short.wrapping_neg()]
+}
+
+#[inline(always)]
+fn integer_text(negative: bool, digits @ [high, low, _]: [u64; 3]) -> [u64; 3] {
+    let zeros = leading_zeros(if high == ZEROS { low } else { high }, 1 << 56);
+    trimmed(negative, digits, zeros + if high == ZEROS { 8 } else { 0 }, 16)
+}
+
+#[inline(always)]
+fn double_text(negative: bool, [whole, fraction, is_short]: [u64; 3]) -> [u64; 3] {
+    let (whole, end) = (whole >> 8 | u64::from(b'.') << 56, 16 - u64::from((fraction ^ ZEROS | 1).leading_zeros()) / 8);
+    trimmed(negative, [whole, fraction, is_short], leading_zeros(whole, 1 << 48), end)
+}
+
+#[inline(always)]
+fn written([first, second, length]: [u64; 3], room: &mut [u8; ROOM]) -> Option<usize> {
+    write_words(&[first, second], room);
+    (length > 0).then_some(length as usize)
+}
+
+/// The word and its length.
+#[inline(always)]
+pub(super) fn boolean(truth: bool) -> (u64, u64) {
+    (u64::from_le_bytes(*[b"false\0\0\0", b"true\0\0\0\0"][usize::from(truth)]), 5 - u64::from(truth))
 }
 
 #[inline]
 pub(super) fn integer(negative: bool, size: u64, room: &mut [u8; ROOM]) -> usize {
-    short_integer(negative, size).write(room).unwrap_or_else(|| {
+    let [high, low, is_short] = integer_halves(size);
+    written(integer_text(negative, [spread(high), spread(low), is_short]), room).unwrap_or_else(|| {
         room[0] = b'-';
         copy(itoa::Buffer::new().format(size), usize::from(negative), room)
     })
@@ -151,7 +145,9 @@ pub(super) fn integer(negative: bool, size: u64, room: &mut [u8; ROOM]) -> usize
 /// The fewest digits that read back as the same float, always with a point or an exponent.
 #[inline]
 pub(super) fn double(value: f64, room: &mut [u8; ROOM]) -> usize {
-    short_double(value).write(room).unwrap_or_else(|| shortest(value, room))
+    let [whole, fraction, is_short] = double_halves(value.abs());
+    let text = double_text(value.is_sign_negative(), [spread(whole), spread(fraction), is_short]);
+    written(text, room).unwrap_or_else(|| shortest(value, room))
 }
 
 #[inline(never)]
@@ -174,19 +170,20 @@ mod tests {
     fn the_edges_of_each_length_are_right_in_every_lane() {
         let near_powers = (0..18).flat_map(|power| [-1, 0, 1].map(|step| 10i64.pow(power) + step));
         let wholes: Vec<i64> = near_powers.flat_map(|whole| [whole, -whole, whole * 5]).collect();
-        let text = |short: Short| {
+        let text = |shorts: &Shorts, lane: usize| {
             let mut room = [0; ROOM];
-            short.write(&mut room).map(|length| String::from_utf8(room[..length].to_vec()).unwrap())
+            let length = written([shorts.words[0][lane], shorts.words[1][lane], shorts.lengths[lane]], &mut room)?;
+            String::from_utf8(room[..length].to_vec()).ok()
         };
         for wholes in wholes.chunks(LANES) {
             let floats: Vec<f64> = wholes.iter().map(|whole| *whole as f64 / 1e8).collect();
+            let (mut of_wholes, mut of_floats) = (Shorts::default(), Shorts::default());
+            integers(wholes, &mut of_wholes);
+            doubles(&floats, &mut of_floats);
             for (lane, (whole, float)) in wholes.iter().zip(&floats).enumerate() {
-                assert_eq!(
-                    text(short_integers(wholes).get(lane)),
-                    (whole.abs() < 10i64.pow(15)).then(|| whole.to_string())
-                );
+                assert_eq!(text(&of_wholes, lane), (whole.abs() < 10i64.pow(15)).then(|| whole.to_string()));
                 let is_short = (1e-4..1e6).contains(&float.abs()) || *whole == 0;
-                assert_eq!(text(short_doubles(&floats).get(lane)), is_short.then(|| format!("{float:?}")));
+                assert_eq!(text(&of_floats, lane), is_short.then(|| format!("{float:?}")));
             }
         }
     }

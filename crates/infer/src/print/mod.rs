@@ -2,11 +2,11 @@
 
 mod digits;
 mod moments;
-mod slots;
+mod shorts;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, MAX_INLINE_VIEW_LEN, StringArray, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, StringViewArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type, UInt64Type};
@@ -15,12 +15,12 @@ use tabgrid_core::values::{plain_type, ticks_of, to_json};
 use tabgrid_core::{Kind, Result, Types};
 
 use self::moments::Clock;
-pub use self::slots::Slot;
+pub use self::shorts::Shorts;
 use crate::calendar::{FOUR_DIGIT_YEARS, SECONDS_PER_DAY};
 use crate::reading::ticks_per_second;
 
-/// The bytes that [`Printer::print_short`] may write to.
-pub const ROOM: usize = 48;
+/// The bytes that printing one value that is not text may write to.
+const ROOM: usize = 48;
 
 /// The types whose printed values a [`Guess`](crate::Guess) or a forced [`Reading`](crate::Reading) reads back.
 #[rustfmt::skip]
@@ -105,6 +105,11 @@ impl Printer {
         }
     }
 
+    /// All values, where they are text in one buffer.
+    pub fn packed(&self) -> Option<&StringArray> {
+        if let Values::Text(texts) = &self.values { Some(texts) } else { None }
+    }
+
     /// Appends a value that is not null, with no quotes or escapes.
     #[inline]
     pub fn print(&self, row: usize, out: &mut Vec<u8>) {
@@ -120,12 +125,12 @@ impl Printer {
     /// Writes a value and returns its length, or declines one that [`text`](Self::text) gives.
     /// It may change all of `room`.
     #[inline(always)]
-    pub fn print_short(&self, row: usize, room: &mut [u8; ROOM]) -> Option<usize> {
+    fn print_short(&self, row: usize, room: &mut [u8; ROOM]) -> Option<usize> {
         Some(match &self.values {
             Values::Bool(values) => {
-                let truth = usize::from(values.value(row));
-                room[..8].copy_from_slice([b"false   ", b"true    "][truth]);
-                5 - truth
+                let (word, length) = digits::boolean(values.value(row));
+                write_words(&[word], room);
+                length as usize
             }
             Values::Signed(values) => digits::integer(values[row] < 0, values[row].unsigned_abs(), room),
             Values::Unsigned(values) => digits::integer(false, values[row], room),
@@ -134,19 +139,14 @@ impl Printer {
             Values::Date(days) => moments::date(days[row], room),
             Values::Time(ticks, clock) => clock.time(ticks[row], room),
             Values::Timestamp(ticks, clock, zoned) => clock.timestamp(ticks[row], *zoned, room),
-            Values::Text(texts) => {
-                let (start, end) = (texts.value_offsets()[row] as usize, texts.value_offsets()[row + 1] as usize);
-                *room = *texts.value_data().get(start..)?.first_chunk().filter(|_| end - start <= ROOM)?;
-                end - start
-            }
-            Values::Views(texts) => {
-                let view = texts.views()[row];
-                let length = Some(view as u32).filter(|length| *length <= MAX_INLINE_VIEW_LEN)?;
-                room[..16].copy_from_slice(&(view >> 32).to_le_bytes());
-                length as usize
-            }
+            Values::Text(_) | Values::Views(_) => return None,
         })
     }
+}
+
+#[inline(always)]
+fn write_words(words: &[u64], room: &mut [u8]) {
+    room.as_chunks_mut().0.iter_mut().zip(words).for_each(|(room, word)| *room = word.to_le_bytes());
 }
 
 impl Values {

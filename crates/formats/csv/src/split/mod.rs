@@ -7,6 +7,7 @@ mod plain;
 mod vector;
 
 use memchr::{memchr, memchr_iter, memchr2_iter};
+use tabgrid_infer::lines::masks::Vectors;
 use tabgrid_infer::lines::{Fault, Grid, Lines, Records, Splitter};
 
 /// How one file separates and quotes its fields.
@@ -32,7 +33,7 @@ impl Splitter for Fields {
         if self.quotes_all && self.syntax.quote.is_some_and(|quote| memchr::memmem::find(text, &[quote; 2]).is_some()) {
             return self.split_plainly(text, is_end, grid);
         }
-        vector::split(self, text, grid).map_or_else(|| self.split_plainly(text, is_end, grid), Ok)
+        vector::split(Vectors::widest(), self, text, grid).map_or_else(|| self.split_plainly(text, is_end, grid), Ok)
     }
 
     fn quote(&self) -> Option<u8> {

@@ -46,8 +46,8 @@ proptest! {
     fn every_scanner_takes_regular_text(text in table("(a{0,70}|,[a\"\r\n]{0,9})?")) {
         let (text, mut grid, mut plain) = (text.as_bytes(), Grid::default(), Grid::default());
         fields(3).split_plainly(text, true, &mut plain).unwrap();
-        for scanner in vector::scanners() {
-            prop_assert_eq!(vector::split_with(scanner, &fields(3), text, &mut grid), Some(text.len()));
+        for vectors in Vectors::all() {
+            prop_assert_eq!(vector::split(vectors, &fields(3), text, &mut grid), Some(text.len()));
             prop_assert_eq!(rows_of(text, &grid, 3), rows_of(text, &plain, 3));
             prop_assert!(grid.records().eq(plain.records()));
         }
@@ -61,8 +61,8 @@ proptest! {
     ) {
         let text = "a".repeat(lead) + &text;
         let (text, mut grid, mut plain) = (text.as_bytes(), Grid::default(), Grid::default());
-        for scanner in vector::scanners() {
-            if let Some(taken) = vector::split_with(scanner, &fields(columns), text, &mut grid) {
+        for vectors in Vectors::all() {
+            if let Some(taken) = vector::split(vectors, &fields(columns), text, &mut grid) {
                 prop_assert_ne!(&text[taken - 1..text.len().min(taken + 1)], b"\r\n");
                 prop_assert_eq!(fields(columns).split_plainly(&text[..taken], false, &mut plain).unwrap(), taken);
                 prop_assert_eq!(rows_of(text, &grid, columns), rows_of(text, &plain, columns));
