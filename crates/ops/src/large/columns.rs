@@ -14,16 +14,21 @@ pub(super) fn positions<'a>(table: &Group, names: impl IntoIterator<Item = &'a S
 
 /// The position of `column` in `columns`, where it is added if it is missing.
 pub(super) fn include(columns: &mut Vec<Column>, column: Column) -> usize {
-    columns.iter().position(|other| *other == column).unwrap_or_else(|| {
-        columns.push(column);
-        columns.len() - 1
-    })
+    column.include_in(columns)
 }
 
 /// The scan of an operation's input, in parts that leave room for the writer's. A predicate would hide rows.
 pub(super) fn input_scan(output: &Scan, columns: Vec<Column>) -> Scan {
-    const CACHED_BYTES: u64 = 8 << 20;
-    let usual = output.context.part_bytes_for(columns.len(), 2 * CACHED_BYTES) / 2;
+    scan_in_parts(output, columns, 8 << 20)
+}
+
+/// The same for rows that go straight on to the writer, and are best still in the cache by then.
+pub(super) fn streamed_scan(output: &Scan, columns: Vec<Column>) -> Scan {
+    scan_in_parts(output, columns, 3 << 20)
+}
+
+fn scan_in_parts(output: &Scan, columns: Vec<Column>, bytes: u64) -> Scan {
+    let usual = output.context.part_bytes_for(columns.len(), 2 * bytes) / 2;
     let part_bytes = output.part_bytes.min(usual);
     Scan { part_bytes, ..Scan::new(&output.context, columns) }
 }

@@ -22,7 +22,7 @@ use self::dropped::Dropped;
 use self::identity::Identity;
 use self::sift::{Sieve, Sifted};
 use super::Destination;
-use super::columns::{bytes_in, input_scan, leading};
+use super::columns::{bytes_in, input_scan, leading, streamed_scan};
 use super::flow::{Block, Emit, blocks, computed, produced, with_rows};
 use super::rewrite::{Rewrite, whole_table};
 
@@ -88,7 +88,7 @@ pub fn dedup(query: &Query, to: &Destination, options: &DedupOptions, context: &
 
 fn emit_survivors(sieve: &Sieve, scan: &Scan, counts: &Counts, emit: Emit<'_>) -> Result<()> {
     let (source, context) = (sieve.identity.source.as_ref(), &scan.context);
-    let (input, schema) = (input_scan(scan, scan.columns.clone()), scan.schema(source.tree()));
+    let (input, schema) = (streamed_scan(scan, scan.columns.clone()), scan.schema(source.tree()));
     let send = |block: Block, kept: BooleanBuffer| {
         counts.add(&kept);
         emit(survivors(block, kept, &schema))

@@ -114,8 +114,7 @@ impl Sieve {
                 return Ok(ControlFlow::Break(()));
             }
             let sift = |(number, table): (usize, &mut KeyTable)| {
-                // Only where the slots then take little of the room.
-                table.reserve(expected_keys(table.count(), done).min((room / 512) as usize / count));
+                table.expect(table.count(), done, room / count as u64);
                 Ok(self.repeats(table, number, &keyed, start))
             };
             let repeats = pipeline::map(context, tables.iter_mut().enumerate(), sift)?.concat();
@@ -149,9 +148,4 @@ struct Keyed {
     keys: Hashed,
     rows_by_table: Vec<Vec<u32>>,
     numbers: Option<UInt64Array>,
-}
-
-/// A cautious guess from the `count` keys in a `share` of the rows: later rows repeat more.
-fn expected_keys(count: usize, share: f64) -> usize {
-    if share > 0.0 { (count as f64 * (0.5 / share).min(16.0)) as usize } else { count }
 }

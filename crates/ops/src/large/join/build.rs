@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::RecordBatch;
 use tabgrid_core::Result;
 
-use crate::large::columns::{bytes_in, concatenated, last};
+use crate::large::columns::{bytes_in, concatenated, last, rows_in};
 use crate::large::flow::Block;
 use crate::large::keys::Keys;
 use crate::large::table::KeyTable;
@@ -37,6 +37,7 @@ impl Built {
             && let Some(block) = blocks.next().transpose()?
         {
             let before = batches.len();
+            table.expect(table.count() + rows_in(&block.batches), share + block.share, room);
             for mut batch in block.batches.into_iter().filter(|batch| batch.num_rows() > 0) {
                 let (keys, start) = (Keys::of(last(&batch))?.hashed(), group_of.len());
                 group_of.resize(start + batch.num_rows(), NO_GROUP);
@@ -57,6 +58,11 @@ impl Built {
         let members = (!is_one_to_one).then(|| list_by_group(&group_of, groups as usize));
         let rows = (!batches.is_empty()).then(|| concatenated(batches)).transpose()?;
         Ok(Self { bytes: bytes + table.bytes(), table, rows, groups: groups as usize, members, share })
+    }
+
+    /// Whether group `n` is just row `n`.
+    pub fn is_one_to_one(&self) -> bool {
+        self.members.is_none()
     }
 
     /// The places of a group's rows, for [`row_at`](Self::row_at).

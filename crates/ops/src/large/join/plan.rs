@@ -12,7 +12,7 @@ use tabgrid_core::{Column, Error, ErrorKind, Group, Parts, Result, ResultExt, Sc
 use tabgrid_engine::{Dataset, common_type};
 
 use super::{How, JoinOptions};
-use crate::large::columns::{include, input_scan, unnamed};
+use crate::large::columns::{include, streamed_scan, unnamed};
 use crate::large::flow::mapped;
 use crate::large::keys::{DELIMITED, family, for_equality};
 
@@ -107,7 +107,7 @@ impl Plan {
             fields.push(column.field(&self.tree));
         }
         let [left, right] = [0, 1].map(|side| {
-            let mut input = input_scan(scan, carried[side].clone());
+            let mut input = streamed_scan(scan, carried[side].clone());
             let key = |key: &Key| (include(&mut input.columns, key.sides[side]), key.data_type.clone());
             let (keys, Dataset { source, name, .. }) = (self.keys.iter().map(key).collect(), self.sides[side].clone());
             Input { source, name, carried: carried[side].len(), keys, is_held: side == 1, scan: input }

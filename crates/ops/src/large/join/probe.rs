@@ -71,39 +71,54 @@ impl<'a> Probe<'a> {
     }
 
     fn pair(&mut self, batch: &RecordBatch, groups: &[u32]) -> Result<()> {
-        let (how, built, is_last) = (self.run.request.how, self.built, self.so_far.is_none());
+        let (how, built) = (self.run.request.how, self.built);
         let pair_bytes = row_bytes(batch) + self.right_row_bytes;
         let most = (self.run.request.part_bytes / pair_bytes).max(1) as usize;
-        let (mut pairs, mut matched) = (Pairs::of(Some(batch)), 0);
-        for (row, &group) in (0..).zip(groups) {
-            let had_partner = self.earlier.as_ref().is_some_and(|earlier| earlier.value(self.left_rows + row as usize));
-            let has_partner = had_partner || group != ABSENT;
-            matched += usize::from(has_partner);
-            if let Some(so_far) = &mut self.so_far {
-                so_far.append(has_partner);
+        let listed = self.note_partners(groups);
+        if built.is_one_to_one() || !how.pairs_rows() {
+            for rows in listed.set_indices_u32().collect::<Vec<_>>().chunks(most) {
+                let (left_rows, right_rows) = (rows.to_vec(), rows.iter().map(|row| groups[*row as usize]).collect());
+                self.add(Pairs { left: Some(batch.clone()), left_rows, right_rows }, pair_bytes)?;
             }
+            return Ok(());
+        }
+        let mut pairs = Pairs::of(Some(batch));
+        for (row, group) in listed.set_indices_u32().map(|row| (row, groups[row as usize])) {
             if group == ABSENT {
-                if is_last && !has_partner && how.keeps_lone_left() {
-                    pairs.push(row, ABSENT);
-                }
+                pairs.push(row, ABSENT);
                 continue;
             }
-            self.is_matched[group as usize] = true;
-            if how == How::Semi && !had_partner {
-                pairs.push(row, ABSENT);
-            }
-            for place in built.places(group).take_while(|_| how.pairs_rows()) {
+            for place in built.places(group) {
                 if pairs.right_rows.len() >= most {
                     self.add(std::mem::replace(&mut pairs, Pairs::of(Some(batch))), pair_bytes)?;
                 }
                 pairs.push(row, built.row_at(place));
             }
         }
-        self.left_rows += groups.len();
-        if is_last {
-            self.run.counts.lock()[0].add(matched, groups.len() - matched);
-        }
         self.add(pairs, pair_bytes)
+    }
+
+    /// Notes the next left rows' `groups`, and returns which of these rows this pass gives.
+    fn note_partners(&mut self, groups: &[u32]) -> BooleanBuffer {
+        let (how, rows) = (self.run.request.how, groups.len());
+        let found = BooleanBuffer::collect_bool(rows, |row| groups[row] != ABSENT);
+        found.set_indices().for_each(|row| self.is_matched[groups[row] as usize] = true);
+        let earlier = self.earlier.as_ref().map(|earlier| earlier.slice(self.left_rows, rows));
+        let earlier = earlier.unwrap_or_else(|| BooleanBuffer::new_unset(rows));
+        let partnered = &found | &earlier;
+        self.left_rows += rows;
+        let paired = match how {
+            How::Semi => &found & &!&earlier,
+            How::Anti => BooleanBuffer::new_unset(rows),
+            _ => found,
+        };
+        if let Some(so_far) = &mut self.so_far {
+            so_far.append_buffer(&partnered);
+            return paired;
+        }
+        let matched = partnered.count_set_bits();
+        self.run.counts.lock()[0].add(matched, rows - matched);
+        if how.keeps_lone_left() { &paired | &!&partnered } else { paired }
     }
 
     fn lone_right_rows(&mut self) -> Result<()> {
