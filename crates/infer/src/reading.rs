@@ -1,7 +1,7 @@
 //! How one column's cells become values, and what to say when one does not.
 
-use arrow::datatypes::{DataType, TimeUnit};
-use tabgrid_core::values::{plain_type, type_name};
+use arrow::datatypes::DataType;
+use tabgrid_core::values::{plain_type, ticks_per_second, type_name};
 use tabgrid_core::{Error, ErrorKind, ReadOptions};
 
 use crate::{DateOrder, Guess, Spelling};
@@ -43,15 +43,6 @@ pub(crate) enum Parser {
     Text,
     /// Text that Arrow's cast turns into the type.
     Cast,
-}
-
-pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
-    }
 }
 
 impl Parser {

@@ -11,13 +11,12 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type, UInt64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use tabgrid_core::values::{plain_type, ticks_of, to_json};
+use tabgrid_core::values::{plain_type, ticks_of, ticks_per_second, to_json};
 use tabgrid_core::{Kind, Result, Types};
 
 use self::moments::Clock;
 pub use self::shorts::Shorts;
 use crate::calendar::{FOUR_DIGIT_YEARS, SECONDS_PER_DAY};
-use crate::reading::ticks_per_second;
 
 /// The bytes that printing one value that is not text may write to.
 const ROOM: usize = 48;

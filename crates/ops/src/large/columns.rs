@@ -12,11 +12,6 @@ pub(super) fn positions<'a>(table: &Group, names: impl IntoIterator<Item = &'a S
     names.into_iter().map(|name| table.position(name)).collect()
 }
 
-/// The position of `column` in `columns`, where it is added if it is missing.
-pub(super) fn include(columns: &mut Vec<Column>, column: Column) -> usize {
-    column.include_in(columns)
-}
-
 /// The scan of an operation's input, in parts that leave room for the writer's. A predicate would hide rows.
 pub(super) fn input_scan(output: &Scan, columns: Vec<Column>) -> Scan {
     scan_in_parts(output, columns, 8 << 20)

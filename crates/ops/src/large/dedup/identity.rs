@@ -9,7 +9,7 @@ use csv_core::{ReadFieldResult, ReaderBuilder};
 use tabgrid_core::{Column, Parts, Result, Scan, Source};
 use tabgrid_engine::Dataset;
 
-use crate::large::columns::{include, positions, unnamed};
+use crate::large::columns::{positions, unnamed};
 use crate::large::flow::mapped;
 use crate::large::keys::{DELIMITED, family, for_equality};
 
@@ -38,7 +38,7 @@ impl Identity {
     /// The columns that `scan` asks for, and then the key.
     pub fn scan(&self, scan: &Scan) -> Result<Parts> {
         let (mut input, asked, line) = (scan.clone(), scan.columns.len(), self.line);
-        let keys: Vec<_> = self.columns.iter().map(|key| (include(&mut input.columns, *key), *key)).collect();
+        let keys: Vec<_> = self.columns.iter().map(|key| (key.include_in(&mut input.columns), *key)).collect();
         Ok(mapped(self.source.scan("", &input)?, move |batch| {
             let key = match line {
                 Some((delimiter, quote)) => unquoted(batch.column(keys[0].0), delimiter, quote),

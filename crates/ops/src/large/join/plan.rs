@@ -12,7 +12,7 @@ use tabgrid_core::{Column, Error, ErrorKind, Group, Parts, Result, ResultExt, Sc
 use tabgrid_engine::{Dataset, common_type};
 
 use super::{How, JoinOptions};
-use crate::large::columns::{include, streamed_scan, unnamed};
+use crate::large::columns::{streamed_scan, unnamed};
 use crate::large::flow::mapped;
 use crate::large::keys::{DELIMITED, family, for_equality};
 
@@ -92,7 +92,7 @@ impl Plan {
         let (mut carried, mut fields, mut origins) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
         for column in scan.columns.iter().flat_map(|column| self.spelled_out(*column)) {
             let Some(at) = column.position() else {
-                origins.push([Some(include(&mut carried[0], column)), None]);
+                origins.push([Some(column.include_in(&mut carried[0])), None]);
                 fields.push(column.field(self.sides[0].tree()));
                 continue;
             };
@@ -102,13 +102,13 @@ impl Plan {
                 // A key that was matched as text is given as that text.
                 let form =
                     if is_text && variables[own].as_typed == Some(DELIMITED) { Column::AsTyped(at) } else { column };
-                Some(include(&mut carried[side], form.moved(|_| own)))
+                Some(form.moved(|_| own).include_in(&mut carried[side]))
             }));
             fields.push(column.field(&self.tree));
         }
         let [left, right] = [0, 1].map(|side| {
             let mut input = streamed_scan(scan, carried[side].clone());
-            let key = |key: &Key| (include(&mut input.columns, key.sides[side]), key.data_type.clone());
+            let key = |key: &Key| (key.sides[side].include_in(&mut input.columns), key.data_type.clone());
             let (keys, Dataset { source, name, .. }) = (self.keys.iter().map(key).collect(), self.sides[side].clone());
             Input { source, name, carried: carried[side].len(), keys, is_held: side == 1, scan: input }
         });
