@@ -73,10 +73,19 @@ def test_in_place_leaves_no_untrue_parquet_summary(tabgrid):
     assert pd.read_parquet("parts", engine="fastparquet")["id"].tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("flags", ["--vars a", "--drop b", "--slice 0:1", "a.csv", "--to parquet"])
-def test_in_place_refuses_what_would_lose_data(tabgrid, flags):
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--vars a", "`--vars` leaves out"),
+        ("--drop b", "`--drop` leaves out"),
+        ("--slice 0:1", "`--slice` leaves out"),
+        ("a.csv", "among the inputs twice"),
+        ("--to parquet", "keeps its format"),
+    ],
+)
+def test_in_place_refuses_what_would_lose_data(tabgrid, flags, cause):
     write("a.csv", "a,b\n1,2\n1,3\n")
-    tabgrid.refuses(f"dedup a.csv {flags} --in-place")
+    assert cause in tabgrid.refuses(f"dedup a.csv {flags} --in-place")
     assert Path("a.csv").read_text() == "a,b\n1,2\n1,3\n"
 
 

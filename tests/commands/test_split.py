@@ -82,4 +82,4 @@ def test_only_a_folder_of_shards_is_replaced(tabgrid):
     tabgrid("split in.csv out --rows 2 --overwrite")
     assert [path.read_text() for path in files("out")] == ["n\n1\n2\n", "n\n3\n"]
     Path("out/notes.md").write_text("mine")
-    tabgrid.refuses("split in.csv out --rows 2 --overwrite")
+    assert "holds more than" in tabgrid.refuses("split in.csv out --rows 2 --overwrite")

@@ -52,5 +52,6 @@ def test_a_data_frame_takes_more_rows_and_no_region(tabgrid, suffix):
     tabgrid(f"convert - out.{suffix} --from csv", stdin=f"{rows[0]}\n{rows[1]}\n")
     tabgrid(f"append - out.{suffix} --from csv", stdin=f"{rows[0]}\n{rows[2]}\n")
     np.save("one.npy", [9])
-    tabgrid.refuses(f"put one.npy out.{suffix} --vars n --slice 0:1")
+    cause = {"rds": "takes whole rows", "fst": "has no cells"}[suffix]
+    assert cause in tabgrid.refuses(f"put one.npy out.{suffix} --vars n --slice 0:1")
     assert tabgrid(f"convert out.{suffix} - --to csv").splitlines() == rows

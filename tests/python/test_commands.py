@@ -1,3 +1,5 @@
+"""The commands as functions."""
+
 import logging
 import re
 import shutil

@@ -1,3 +1,5 @@
+"""Tables to and from Arrow, pandas, Polars and DuckDB."""
+
 import datetime
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""Variables and groups, indexed as in NumPy."""
+
 import h5py
 import numpy as np
 import pyarrow as pa

@@ -1,3 +1,5 @@
+"""The xarray engine, and xarray objects as inputs."""
+
 import pickle
 
 import numpy as np
