@@ -3,6 +3,8 @@
 //! One pass finds the types. It keeps a table's batches, each already as narrow as its own values allow, for as
 //! long as they fit in memory; otherwise the input is read again. Invariant: every value counts, never a sample.
 
+mod allowed;
+mod look;
 mod narrow;
 mod survey;
 
@@ -13,11 +15,12 @@ use arrow::datatypes::DataType;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tabgrid_core::values::type_name;
-use tabgrid_core::{Context, Error, Part, Parts, Result, ResultExt, Source, Types, batch_of};
+use tabgrid_core::{Context, Error, Part, Parts, Result, ResultExt, Source, batch_of};
 use tabgrid_engine::{Dataset, Query, Step, Target, View, Written, cf, with_settled_types};
 
+use self::allowed::Allowed;
 use self::narrow::Narrowing;
-use self::survey::{Allowed, Survey};
+use self::survey::Survey;
 use super::Destination;
 use super::flow::{Block, computed, with_rows};
 use super::rewrite::Rewrite;
@@ -60,8 +63,7 @@ impl Shrunk {
 /// halves it. Only types that the output's format has are chosen. With no destination, it only reports.
 pub fn shrink(query: &Query, to: Option<&Destination>, context: &Context) -> Result<Shrunk> {
     let Some(to) = to else {
-        let allowed = Allowed { types: Types::ALL, spares_default_fills: false };
-        let survey = query.run(context, |dataset| Survey::of(dataset, allowed, false, context))?;
+        let survey = query.run(context, |dataset| Survey::of(dataset, Allowed::ANY, false, context))?;
         return Ok(Shrunk { variables: survey.report, written: Vec::new() });
     };
     let report = Mutex::default();
@@ -139,10 +141,9 @@ fn from_memory(table: &dyn Source, held: Vec<Block>, narrowings: HashMap<String,
 /// Finds one set of types for all files, so that they still read as one.
 fn shrink_files(files: &mut Rewrite<'_>, context: &Context) -> Result<Vec<Narrowed>> {
     let open = |files: &Rewrite<'_>, path: &String| files.query_of(std::slice::from_ref(path)).open(context);
-    let mut allowed = Allowed { types: Types::ALL, spares_default_fills: false };
+    let mut allowed = Allowed::ANY;
     for path in &files.files {
         let file = open(files, path)?;
-
         allowed = allowed.and(allowed_by(&files.target_for(&file)?, &file)?);
         if !file.tree().by_rows {
             return Err(Error::refused("grids are shrunk in place one at a time").in_file(path).help("name one file"));

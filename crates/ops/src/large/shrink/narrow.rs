@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, BinaryArray, PrimitiveArray, StringArray, UInt32Array, downcast_integer_array, make_array,
 };
-use arrow::compute::{cast, take};
+use arrow::compute::cast;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
     UInt16Type, UInt32Type, UInt64Type,
 };
-use tabgrid_core::values::cast_exact;
+use tabgrid_core::values::{cast_exact, take};
 use tabgrid_core::{Error, Result};
 
 use crate::large::keys::{Keys, for_order};
@@ -27,19 +27,19 @@ pub(super) struct Narrowing {
 /// The distinct texts of a column, numbered in the order in which they were met.
 pub(super) struct Met {
     table: KeyTable,
-    texts: StringArray,
+    texts: ArrayRef,
 }
 
 impl Met {
     pub fn new(table: KeyTable) -> Result<Self> {
         let texts = BinaryArray::from_iter_values(table.keys().collect::<Vec<_>>());
-        Ok(Self { table, texts: StringArray::try_from_binary(texts)? })
+        Ok(Self { table, texts: Arc::new(StringArray::try_from_binary(texts)?) })
     }
 }
 
 enum Texts {
     /// The column stays text.
-    Plain(StringArray),
+    Plain(ArrayRef),
     /// It becomes one dictionary that all batches share. `codes` has each met text's place in `sorted`.
     Categories { table: KeyTable, codes: ArrayRef, sorted: ArrayRef },
 }
@@ -56,14 +56,13 @@ impl Narrowing {
 
     /// To a dictionary of the texts, in sorted order as pandas has them.
     pub fn to_dictionary(Met { table, texts }: Met, code_type: DataType) -> Result<Self> {
-        let texts: ArrayRef = Arc::new(texts);
         let order = order_by(&[for_order([(&texts, false)].into_iter())?]);
         let mut places = vec![0; order.len()];
         (0..).zip(order.values()).for_each(|(place, met)| places[*met as usize] = place);
         let codes = resized(&(Arc::new(UInt32Array::from(places)) as ArrayRef), &code_type);
         Ok(Self {
             data_type: DataType::Dictionary(code_type.into(), DataType::Utf8.into()),
-            texts: Some(Texts::Categories { table, codes, sorted: take(&texts, &order, None)? }.into()),
+            texts: Some(Texts::Categories { table, codes, sorted: take(&texts, &order)? }.into()),
         })
     }
 
@@ -72,10 +71,11 @@ impl Narrowing {
         match (values.data_type(), &self.data_type, self.texts.as_deref()) {
             (from, _, Some(Texts::Categories { table, codes, sorted })) => {
                 let numbers = if *from == DataType::UInt32 { values.clone() } else { numbers_in(table, values)? };
-                let data = take(codes, &numbers, None)?.to_data().into_builder().data_type(self.data_type.clone());
+                let data =
+                    take(codes, numbers.as_primitive())?.to_data().into_builder().data_type(self.data_type.clone());
                 Ok(make_array(data.child_data(vec![sorted.to_data()]).build()?))
             }
-            (DataType::UInt32, to, Some(Texts::Plain(texts))) => cast_exact(&take(texts, values, None)?, to),
+            (DataType::UInt32, to, Some(Texts::Plain(texts))) => cast_exact(&take(texts, values.as_primitive())?, to),
             (from, to, _) if from == to => Ok(values.clone()),
             (from, to, _) if from.is_integer() && to.is_integer() => Ok(resized(values, to)),
             (DataType::Float64, DataType::Float32, _) => Ok(single(values)),

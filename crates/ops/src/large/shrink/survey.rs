@@ -4,20 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, UInt32Array, downcast_integer_array};
-use arrow::compute::{cast, max, min, take};
-use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type};
-use tabgrid_core::values::{array_bytes, cast_exact, integer_type};
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::compute::take;
+use arrow::datatypes::DataType;
+use tabgrid_core::values::{array_bytes, cast_exact};
 use tabgrid_core::{
-    Context, Group, Kind, Part, Result, ResultExt, Scan, Source, StoredType, Types, Variable, join_path, pipeline,
+    Context, Group, Kind, Part, Result, ResultExt, Scan, Source, StoredType, Variable, join_path, pipeline,
 };
 use tabgrid_engine::{Dataset, drive_parts, read_block};
 
 use super::Narrowed;
-use super::narrow::{Met, Narrowing, resized, single};
+use super::allowed::Allowed;
+use super::look::{Seen, Watch, look_at, look_at_batch};
+use super::narrow::{Met, Narrowing};
 use crate::large::columns::{bytes_in, unnamed};
 use crate::large::flow::Block;
-use crate::large::keys::{Hashed, Keys};
 use crate::large::table::KeyTable;
 
 /// Attributes whose meaning depends on the variable's type.
@@ -28,58 +29,6 @@ const FEW_CATEGORIES: u64 = 1 << 16;
 const ROWS_PER_CATEGORY: u64 = 8;
 /// The offsets of a dictionary's texts have 32 bits.
 const MOST_TEXT_BYTES: u64 = 1 << 30;
-const LONG_TEXT_BYTES: u64 = 48;
-
-/// The types to choose from.
-#[derive(Clone, Copy)]
-pub(super) struct Allowed {
-    pub types: Types,
-    /// NetCDF takes one value at the edge of each integer type but the bytes for missing.
-    pub spares_default_fills: bool,
-}
-
-impl Allowed {
-    pub fn and(self, other: Self) -> Self {
-        let both: Vec<Kind> = self.types.kinds().filter(|kind| other.types.has(*kind)).collect();
-        Self { types: Types::of(&both), spares_default_fills: self.spares_default_fills || other.spares_default_fills }
-    }
-
-    /// The narrowest type for `low..=high`, if it has fewer than `bytes`. Signed comes first, as it subtracts.
-    fn integer(self, (low, high): (i128, i128), bytes: usize) -> Option<DataType> {
-        let candidates = [1, 2, 4].into_iter().filter(|it| *it < bytes).flat_map(|it| [(it, true), (it, false)]);
-        let holds = |&(bytes, is_signed): &(usize, bool)| {
-            let (count, margin) = (1i128 << (8 * bytes), if self.spares_default_fills && bytes > 1 { 2 } else { 0 });
-            let range = if is_signed { margin - count / 2..count / 2 } else { 0..count - margin / 2 };
-            range.start <= low && high < range.end
-        };
-        candidates
-            .filter(holds)
-            .map(|(bytes, signed)| integer_type(bytes, signed))
-            .find(|it| self.types.has(Kind::of(it, None)))
-    }
-}
-
-/// What some values showed.
-enum Seen {
-    Nothing,
-    Range(i128, i128),
-    NeedsDoubles,
-    /// Each row's text, or else each distinct one and where each row's is among them.
-    Texts(Box<Hashed>, Option<ArrayRef>),
-}
-
-/// Whether a variable may still get another type. Workers stop looking at one that may not.
-struct Watch(AtomicBool);
-
-impl Watch {
-    fn is_open(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    fn close(&self) {
-        self.0.store(false, Ordering::Relaxed);
-    }
-}
 
 /// What all values of one variable so far have shown.
 #[derive(Default)]
@@ -141,7 +90,9 @@ impl Survey {
                 let mut columns = batch.columns().to_vec();
                 for (at, ((tally, watch), (seen, bytes))) in tallies.iter_mut().zip(&watches).zip(seen).enumerate() {
                     let numbers = tally.add(seen, batch.num_rows() as u64, bytes, watch)?;
-                    columns.get_mut(at).into_iter().zip(numbers).for_each(|(column, numbers)| *column = numbers);
+                    if let (Some(column), Some(numbers)) = (columns.get_mut(at), numbers) {
+                        *column = numbers;
+                    }
                     let texts = &tally.texts;
                     if !is_few(texts.count(), all_rows)
                         || (texts.count() > 64 && texts.exceeds(text_room))
@@ -157,7 +108,9 @@ impl Survey {
             (rows, held_bytes) = (rows + ahead, held_bytes + bytes_in(&block.batches));
             self.held.take_if(|_| held_bytes > context.memory / 3);
             holds_rows.store(self.held.is_some(), Ordering::Relaxed);
-            self.held.iter_mut().zip([block]).for_each(|(held, block)| held.push(block));
+            if let Some(held) = &mut self.held {
+                held.push(block);
+            }
             Ok(())
         })?;
         let mut each = table.variables.iter().zip(watches).zip(tallies);
@@ -193,7 +146,7 @@ impl Survey {
             text if text.is_string() => is_column && self.allowed.types.has(Kind::Dictionary),
             other => other.is_integer(),
         };
-        let (watch, mut tally) = (Watch(is_open.into()), Tally::default());
+        let (watch, mut tally) = (Watch::new(is_open), Tally::default());
         let fills = ["_FillValue", "missing_value"].into_iter().filter_map(|name| variable.attributes.get(name));
         for fill in
             fills.filter(|it| variable.data_type.is_numeric() && it.as_text().is_none()).filter_map(|it| it.values())
@@ -226,7 +179,11 @@ impl Survey {
         };
         let (bytes_after, narrowing) = match chosen {
             None if before.is_string() && self.held.is_some() => {
-                (bytes, Narrowing::back_to_text(given_up.map_or_else(|| Met::new(texts), Ok)?, before.clone()))
+                let met = match given_up {
+                    Some(met) => met,
+                    None => Met::new(texts)?,
+                };
+                (bytes, Narrowing::back_to_text(met, before.clone()))
             }
             chosen => chosen.unwrap_or_else(|| (bytes, Narrowing::to(before.clone()))),
         };
@@ -251,65 +208,20 @@ impl Tally {
             }
             Seen::NeedsDoubles => watch.close(),
             Seen::Texts(texts, places) if watch.is_open() => {
-                let (mut next, mut numbers) = (self.texts.count() as u32.., vec![0; texts.hashes.len()]);
+                let (mut next, mut numbers) = (self.texts.count() as u32, vec![0; texts.hashes.len()]);
                 self.texts.update(&texts, &texts.present(), |row, met| {
-                    numbers[row] = met.map_or_else(|| next.next().unwrap_or(0), |met| met as u32);
+                    numbers[row] = met.map_or(next, |met| met as u32);
+                    next += u32::from(met.is_none());
                     numbers[row].into()
                 });
                 let numbers = UInt32Array::new(numbers.into(), texts.keys.array().nulls().cloned());
-                return Ok(Some(
-                    places.map_or_else(|| Ok(Arc::new(numbers.clone()) as _), |it| take(&numbers, &it, None))?,
-                ));
+                return Ok(Some(match places {
+                    Some(places) => take(&numbers, &places, None)?,
+                    None => Arc::new(numbers),
+                }));
             }
             Seen::Texts(..) | Seen::Nothing => {}
         }
         Ok(None)
     }
-}
-
-/// The batch, narrowed if it is to be held and else without columns, and what each column showed and took.
-fn look_at_batch(batch: &RecordBatch, watches: &[Watch], is_held: bool) -> Result<(RecordBatch, Vec<(Seen, u64)>)> {
-    let (mut columns, mut all) = (Vec::new(), Vec::new());
-    for (values, watch) in batch.columns().iter().zip(watches) {
-        let (seen, narrowed) = look_at(values, watch, is_held)?;
-        all.push((seen, array_bytes(values)));
-        columns.extend(is_held.then(|| narrowed.unwrap_or_else(|| values.clone())));
-    }
-    Ok((unnamed(columns, batch.num_rows())?, all))
-}
-
-/// What the values show, and if they are to be held, a smaller form of them.
-fn look_at(values: &ArrayRef, watch: &Watch, is_held: bool) -> Result<(Seen, Option<ArrayRef>)> {
-    fn range<T: ArrowPrimitiveType<Native: Into<i128>>>(values: &PrimitiveArray<T>) -> Option<(i128, i128)> {
-        Some((min(values)?.into(), max(values)?.into()))
-    }
-    Ok(match values.data_type() {
-        _ if !watch.is_open() => (Seen::Nothing, None),
-        DataType::Float64 => {
-            let doubles = values.as_primitive::<Float64Type>();
-            let changes = |value: f64| f64::from(value as f32) != value && !value.is_nan();
-            let mut changed = doubles.values().iter().enumerate().filter(|(_, value)| changes(**value));
-            match changed.any(|(row, _)| doubles.is_valid(row)) {
-                true => (Seen::NeedsDoubles, None),
-                false => (Seen::Nothing, is_held.then(|| single(values))),
-            }
-        }
-        // A part of long texts that repeat may be far larger than its source says, so it keeps each only once.
-        text if text.is_string() && array_bytes(values) > LONG_TEXT_BYTES * values.len() as u64 => {
-            let own = cast(values, &DataType::Dictionary(DataType::UInt32.into(), DataType::Utf8.into()))?;
-            let (distinct, places) = (own.as_any_dictionary().values(), own.as_any_dictionary().keys());
-            (Seen::Texts(Keys::of(distinct)?.hashed().into(), Some(places.slice(0, places.len()))), Some(own.clone()))
-        }
-        text if text.is_string() => (Seen::Texts(Keys::of(values)?.hashed().into(), None), None),
-        data_type => {
-            let integers = values.as_ref();
-            let range = downcast_integer_array!(integers => range(integers), _ => None);
-            let any = Allowed { types: Types::ALL, spares_default_fills: false };
-            let narrowest = range.filter(|_| is_held).and_then(|it| any.integer(it, data_type.primitive_width()?));
-            (
-                range.map_or(Seen::Nothing, |(low, high)| Seen::Range(low, high)),
-                narrowest.map(|to| resized(values, &to)),
-            )
-        }
-    })
 }
