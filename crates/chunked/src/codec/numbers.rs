@@ -1,7 +1,7 @@
 //! Zstandard for arrays of numbers.
 //!
-//! At the default level, [`Repeats`] stands in for the library's search where it makes samples smaller, and where
-//! long repeats, which it finds less well, are rare. The library codes the frame either way.
+//! At the default level, [`Repeats`] stands in for the library's search where it suits the values, and where long
+//! repeats, which it finds less well, are rare. The library codes the frame either way.
 
 use std::cell::RefCell;
 use std::ptr::NonNull;
@@ -16,11 +16,10 @@ use crate::{Filter, Scratch};
 
 const SAMPLE_BYTES: usize = 32 << 10;
 const SAMPLE_DISTANCE: usize = 16 * SAMPLE_BYTES;
-/// Below this, the library looks for shorter repeats, and gives less than samples show. Above it, the sequences
-/// would take too much memory.
-const WORTHWHILE_BYTES: std::ops::RangeInclusive<usize> = (256 << 10) + 1..=8 << 20;
-/// What a value must still take once it is coded.
-const LEAST_BITS: usize = 12;
+/// Up to this, the library looks for repeats of four bytes too, and gives less on float32 than samples show.
+const SMALL_BYTES: usize = 256 << 10;
+/// Above this, the sequences would take too much memory.
+const MOST_BYTES: usize = 8 << 20;
 /// A repeat is long from this many values on.
 const LONG_VALUES: usize = 6;
 
@@ -29,13 +28,16 @@ thread_local! {
 }
 
 /// One frame of `input`, which ends with whole values of `width` bytes.
-///
-/// Values of eight bytes should be distinct: where they recur, the library gains more than samples show.
 pub fn zstd_encode_numbers(input: &[u8], width: usize, level: i32) -> Result<Vec<u8>> {
-    let is_default = matches!(level, 0 | Filter::ZSTD_LEVEL);
-    let own = (is_default && matches!(width, 4 | 8) && WORTHWHILE_BYTES.contains(&input.len()))
-        .then(|| CODER.with_borrow_mut(|coder| coder.as_mut()?.encode_if_it_pays(input, width)));
-    own.flatten().map_or_else(|| zstd_encode(input, level), Ok)
+    let encode = match (level, width, input.len()) {
+        (0 | Filter::ZSTD_LEVEL, 4, length) if (SMALL_BYTES + 1..=MOST_BYTES).contains(&length) => {
+            Coder::encode_singles
+        }
+        (0 | Filter::ZSTD_LEVEL, 8, SAMPLE_BYTES..=MOST_BYTES) => Coder::encode_doubles,
+        _ => return zstd_encode(input, level),
+    };
+    let own = CODER.with_borrow_mut(|coder| encode(coder.as_mut()?, input));
+    own.map_or_else(|| zstd_encode(input, level), Ok)
 }
 
 /// Runs of one value do not count, since both searches find them.
@@ -47,6 +49,12 @@ fn has_few_long_repeats<const WIDTH: usize>(input: &[u8]) -> bool {
         let key = words.fold(0, |key: u64, word| key.rotate_left(23).wrapping_add(u64::from_le_bytes(*word)));
         (stretch[at + 1] != stretch[at + LONG_VALUES - 2]).then_some(key)
     })
+}
+
+/// Whether so many `values` still take twelve bits each in `coded` bytes. Among fewer distinct values, the library
+/// finds pairs.
+fn is_varied(coded: usize, values: usize) -> bool {
+    8 * coded >= 12 * values
 }
 
 struct Coder {
@@ -72,37 +80,55 @@ impl Coder {
         settings.into_iter().map(set).all(is_success).then_some(this)
     }
 
-    fn encode_if_it_pays(&mut self, input: &[u8], width: usize) -> Option<Vec<u8>> {
+    /// Values of four bytes, if samples take no more than with the library's search.
+    fn encode_singles(&mut self, input: &[u8]) -> Option<Vec<u8>> {
+        const WIDTH: usize = 4;
         let count = (input.len() / SAMPLE_DISTANCE).clamp(1, 8);
         let samples = (0..count).map(|number| {
-            let after = (input.len() - SAMPLE_BYTES) * (2 * number + 1) / (2 * count) / width * width;
+            let after = (input.len() - SAMPLE_BYTES) * (2 * number + 1) / (2 * count) / WIDTH * WIDTH;
             &input[input.len() - after - SAMPLE_BYTES..][..SAMPLE_BYTES]
         });
         let (mut own, mut sequences) = (0, 0);
         for sample in samples.clone() {
-            own += self.encode(sample, width)?.len();
+            self.repeats.find(sample, WIDTH);
+            own += self.frame(sample.len())?.len();
             sequences += self.repeats.sequences.len();
         }
         let by_library = samples.map(|sample| Some(zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()));
-        let values = count * SAMPLE_BYTES / width;
+        let values = count * SAMPLE_BYTES / WIDTH;
         // Where a sample has few repeats, the whole has many more: of single values, which the library passes over.
-        let margin = if width == 4 && sequences < values / 2 { 0 } else { own / 50 };
-        // The library is quick on what hardly repeats. Among few distinct values, it finds pairs that no sample shows.
+        let margin = if sequences < values / 2 { 0 } else { own / 50 };
+        // The library is quick on what hardly repeats.
         let pays = sequences > values / 16
-            && 8 * own >= LEAST_BITS * values
+            && is_varied(own, values)
             && own + margin <= by_library.sum::<Option<usize>>()?
-            && if width == 4 { has_few_long_repeats::<4>(input) } else { has_few_long_repeats::<8>(input) };
-        pays.then(|| self.encode(input, width)).flatten()
+            && has_few_long_repeats::<WIDTH>(input);
+        pays.then(|| self.repeats.find(input, WIDTH))?;
+        self.frame(input.len())
     }
 
+    /// Values of eight bytes, if most share their low bytes with an earlier one, as rounded decimals do.
+    fn encode_doubles(&mut self, input: &[u8]) -> Option<Vec<u8>> {
+        const WIDTH: usize = 8;
+        let mut has_repeats = |bytes: &[u8], sixteenths: usize| {
+            self.repeats.find(bytes, WIDTH);
+            16 * self.repeats.sequences.len() > sixteenths * (bytes.len() / WIDTH)
+        };
+        let pays = has_repeats(&input[input.len() - SAMPLE_BYTES..], 1)
+            && has_few_long_repeats::<WIDTH>(input)
+            && has_repeats(input, 12);
+        pays.then(|| self.frame(input.len()))?.filter(|frame| is_varied(frame.len(), input.len() / WIDTH))
+    }
+
+    /// Codes the repeats last found, in an input of `length` bytes.
+    ///
     /// `None` if a block does not shrink, which the library cannot store from its sequences.
-    fn encode(&mut self, input: &[u8], width: usize) -> Option<Vec<u8>> {
-        self.repeats.find(input, width);
+    fn frame(&mut self, length: usize) -> Option<Vec<u8>> {
         let Repeats { sequences, literals, .. } = &mut self.repeats;
         literals.reserve(8);
-        let (context, mut out) = (self.context.as_ptr(), Scratch::new(zstd::zstd_safe::compress_bound(input.len())));
+        let (context, mut out) = (self.context.as_ptr(), Scratch::new(zstd::zstd_safe::compress_bound(length)));
         // SAFETY: the context is live, and each pointer comes with its buffer's true length. The library trusts the
-        // sequences: they cover `input` in blocks of the allowed size, reach back no further than its start or the
+        // sequences: they cover the input in blocks of the allowed size, reach back no further than its start or the
         // window, and their literals are followed by the eight spare bytes that it asks for.
         let wrote = unsafe {
             zstd_sys::ZSTD_CCtx_reset(context, ZSTD_ResetDirective::ZSTD_reset_session_only);
@@ -115,7 +141,7 @@ impl Coder {
                 literals.as_ptr().cast(),
                 literals.len(),
                 literals.capacity(),
-                input.len(),
+                length,
             )
         };
         is_success(wrote).then(|| out[..wrote].to_vec())
@@ -155,24 +181,26 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
+            #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
 
-        #[test]
-        fn the_library_gets_the_bytes_back(
-            count in prop_oneof![200..40_000usize, 32_760..32_776usize, Just(700_000)],
-            width in prop::sample::select(vec![4usize, 8]),
-            steps in prop::sample::select(vec![1, 2, 30, 4000]),
-            lead in 0..9usize,
-            seed: u64,
-        ) {
-            let input = [vec![3; lead], measured(count, width, steps, seed)].concat();
-            // A last block of a few bytes does not shrink.
-            let frame = Coder::new().unwrap().encode(&input, width);
-            prop_assert!(frame.is_some() || input.len() % (128 << 10) < 100);
-            prop_assert!(frame.is_none_or(|frame| decoded(&frame) == input));
-            prop_assert!(decoded(&zstd_encode_numbers(&input, width, 3).unwrap()) == input);
+            #[test]
+            fn the_library_gets_the_bytes_back(
+                count in prop_oneof![200..40_000usize, 32_760..32_776usize, Just(700_000)],
+                width in prop::sample::select(vec![4usize, 8]),
+                steps in prop::sample::select(vec![1, 2, 30, 4000]),
+                lead in 0..9usize,
+                seed: u64,
+            ) {
+                let input = [vec![3; lead], measured(count, width, steps, seed)].concat();
+                // A last block of a few bytes does not shrink.
+                let mut coder = Coder::new().unwrap();
+    coder.repeats.find(&input, width);
+    let frame = coder.frame(input.len());
+                prop_assert!(frame.is_some() || input.len() % (128 << 10) < 100);
+                prop_assert!(frame.is_none_or(|frame| decoded(&frame) == input));
+                prop_assert!(decoded(&zstd_encode_numbers(&input, width, 3).unwrap()) == input);
+            }
         }
-    }
 
     #[test]
     fn rounded_measurements_take_less_than_with_the_librarys_search() {
@@ -182,6 +210,13 @@ mod tests {
             assert!(frame.len() < zstd_encode(&input, 3).unwrap().len(), "{steps} steps of width {width}");
             assert_eq!(zstd::zstd_safe::get_frame_content_size(&frame).unwrap(), Some(input.len() as u64));
         }
+    }
+
+    #[test]
+    fn doubles_that_share_only_their_high_bytes_are_left_to_the_library() {
+        let instants: Vec<u8> =
+            (0..60_000u64).flat_map(|n| (1.7e9 + (n * n % 9973 + n * 9973) as f64 / 7919.0).to_le_bytes()).collect();
+        assert!(zstd_encode_numbers(&instants, 8, 3).unwrap() == zstd_encode(&instants, 3).unwrap());
     }
 
     #[test]

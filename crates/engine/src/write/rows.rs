@@ -99,7 +99,7 @@ pub fn chain_small(parts: Parts, bytes: u64, threads: usize) -> Parts {
         let Ok(first) = parts.next_if(Result::is_ok).transpose() else { return None };
         let Some(first) = first else { return parts.next() };
         let (mut total, mut share, mut run) = (first.bytes, first.share, vec![first]);
-        while total < bytes / 2 && (total < bytes / 8 || share * 4.0 * (threads as f64) < 1.0) {
+        while total < bytes / 4 * 3 && (total < bytes / 8 || share * 4.0 * (threads as f64) < 1.0) {
             let Some(Ok(next)) = parts.next_if(|next| next.as_ref().is_ok_and(|next| total + next.bytes <= bytes))
             else {
                 break;

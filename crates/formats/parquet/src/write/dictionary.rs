@@ -57,8 +57,8 @@ fn look_once(run: &[i64], seed: u64, slots: &[u32], known: &[i64], keys: &mut [u
         *key = slot_of(*value, seed, slots.len()) as u32;
     }
     let (labels, mut differing) = (if known.is_empty() { &[0] } else { known }, [0u8; RUN]);
-    for ((key, value), differs) in keys.iter_mut().zip(run).zip(&mut differing) {
-        *key = slots[*key as usize].wrapping_sub(1);
+    keys.iter_mut().for_each(|key| *key = slots[*key as usize].wrapping_sub(1));
+    for ((key, value), differs) in keys.iter().zip(run).zip(&mut differing) {
         *differs = u8::from((labels[(*key as usize).min(labels.len() - 1)] != *value) | (*key == u32::MAX));
     }
     let mut misses = 0;

@@ -36,6 +36,7 @@ const WAITING_CHUNKS: usize = 4096;
 pub struct Writer {
     plan: Plan,
     destination: Box<dyn Destination>,
+    rows_before: u64,
     written: Mutex<Written>,
 }
 
@@ -44,7 +45,6 @@ struct Written {
     /// Not yet in the footer.
     groups: Vec<RowGroupMetaData>,
     rows: u64,
-    has_new_rows: bool,
 }
 
 pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<Box<dyn Sink>> {
@@ -71,8 +71,8 @@ pub fn create(output: &Output, tree: &Group, options: &WriteOptions) -> Result<B
 
 impl Writer {
     pub fn new(plan: Plan, footer: Footer, rows_before: u64, destination: Box<dyn Destination>) -> Self {
-        let written = Mutex::new(Written { footer, groups: Vec::new(), rows: rows_before, has_new_rows: false });
-        Self { plan, destination, written }
+        let written = Mutex::new(Written { footer, groups: Vec::new(), rows: rows_before });
+        Self { plan, destination, rows_before, written }
     }
 
     fn commit(&self, encoded: Encoded) -> Commit<'_> {
@@ -90,9 +90,9 @@ impl Writer {
                 .set_file_offset(start as i64)
                 .set_total_byte_size(chunks.iter().map(|chunk| chunk.uncompressed_size()).sum())
                 .set_column_metadata(chunks);
-            let Written { footer, groups, rows, has_new_rows } = &mut *self.written.lock();
+            let Written { footer, groups, rows } = &mut *self.written.lock();
             groups.push(group.build().map_err(fault)?);
-            (*rows, *has_new_rows) = (*rows + encoded.rows, true);
+            *rows += encoded.rows;
             if groups.len() * self.plan.columns.parquet.num_columns() >= WAITING_CHUNKS {
                 footer.add_row_groups(&self.plan.columns.parquet, std::mem::take(groups), *rows)?;
             }
@@ -112,9 +112,9 @@ impl Sink for Writer {
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
-        let Self { plan, destination, written } = *self;
-        let Written { mut footer, groups, rows, has_new_rows } = written.into_inner();
-        if has_new_rows {
+        let Self { plan, destination, rows_before, written } = *self;
+        let Written { mut footer, groups, rows } = written.into_inner();
+        if rows > rows_before {
             footer.add_row_groups(&plan.columns.parquet, groups, rows)?;
             plan.describe(&mut footer, rows);
         }

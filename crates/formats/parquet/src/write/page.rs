@@ -117,8 +117,7 @@ impl Pages {
         };
         let mut header = Struct::default();
         header.set_i32(1, kind as i32).set_i32(2, size(body)?).set_struct(id, about);
-        let suits = kind == PageType::DICTIONARY_PAGE || (encoding == Encoding::PLAIN && self.float_bytes == 4);
-        let stored = compress(self.compression, body, if suits { self.float_bytes } else { 0 })?;
+        let stored = compress(self.compression, body, if encoding == Encoding::PLAIN { self.float_bytes } else { 0 })?;
         let header = header.set_i32(3, size(&stored)?).set_i32(4, crc32fast::hash(&stored) as i32).to_bytes();
         self.uncompressed += (header.len() + body.len()) as u64;
         Ok([&header, &*stored].concat().into())

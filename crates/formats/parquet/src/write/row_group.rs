@@ -17,7 +17,7 @@ use super::page::compression_of;
 use super::plan::{Plan, keyed};
 use crate::read::{StoredRows, codec_of, pages};
 
-const PAGE_ROWS: usize = 1 << 15;
+const PAGE_ROWS: usize = 1 << 16;
 const SHARED_BYTES: u64 = 512 << 10;
 
 pub struct Encoded {
