@@ -110,7 +110,8 @@ impl Survey {
     }
 
     fn observe(&mut self, outline: &Outline, mut run: Run, context: &Context) -> Result<()> {
-        let size = CHUNK_BYTES.min(context.part_bytes() / 8) as usize;
+        // Cells are looked at many at a time, so even a wide table's chunk has some dozens of rows.
+        let size = CHUNK_BYTES.max(512 * self.guesses.len() as u64).min(context.part_bytes() / 8) as usize;
         let mut grid = Grid::default();
         while let Some(chunk) = outline.split(&mut run, size, &mut grid)? {
             self.pieces.push(Piece { end: run.range().start, rows: self.rows() + grid.rows() as u64 });
