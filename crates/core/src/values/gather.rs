@@ -10,6 +10,14 @@ use crate::{Error, Result};
 
 const BLOCK: usize = 32;
 
+/// Refuses a batch with more bytes of text than offsets of this type can count.
+pub fn check_offset<O: OffsetSizeTrait>(bytes: usize) -> Result<()> {
+    if bytes > O::MAX_OFFSET {
+        return Err(Error::refused("one batch of rows holds more than 2 GB of text").help("pass a smaller `--memory`"));
+    }
+    Ok(())
+}
+
 /// Appends the values at `positions` of those that lie end to end in `bytes` to `out`, and their ends to `ends`.
 /// It panics on a position or an offset that is out of range.
 pub fn gather_bytes<O: OffsetSizeTrait>(
@@ -23,9 +31,7 @@ pub fn gather_bytes<O: OffsetSizeTrait>(
         end = end.saturating_add(span[1].as_usize().wrapping_sub(span[0].as_usize()));
         O::usize_as(end)
     }));
-    if end > O::MAX_OFFSET {
-        return Err(Error::refused("one batch of rows holds more than 2 GB of text").help("pass a smaller `--memory`"));
-    }
+    check_offset::<O>(end)?;
     let mut at = out.len();
     out.reserve(end - at + BLOCK);
     for (position, next) in positions.iter().zip(&ends[known..]) {

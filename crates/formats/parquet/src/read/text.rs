@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, GenericBinaryArray, GenericStringArray, OffsetSizeTrait};
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
-use tabgrid_core::values::gather_bytes;
+use tabgrid_core::values::{check_offset, gather_bytes};
 use tabgrid_core::{Bytes, Error, Result};
 
 use super::flat::Values;
@@ -52,7 +52,7 @@ impl<O: OffsetSizeTrait> Packed<O> {
             rest = value.get(length..).ok_or_else(cut_short)?;
             self.push(value, length);
         }
-        check_length::<O>(self.bytes.len())?;
+        check_offset::<O>(self.bytes.len())?;
         Ok(plain.len() - rest.len())
     }
 
@@ -60,13 +60,6 @@ impl<O: OffsetSizeTrait> Packed<O> {
         let starts_character = |text: &str| self.offsets.iter().all(|offset| text.is_char_boundary(offset.as_usize()));
         self.bytes.is_ascii() || simdutf8::basic::from_utf8(&self.bytes).is_ok_and(starts_character)
     }
-}
-
-fn check_length<O: OffsetSizeTrait>(bytes: usize) -> Result<()> {
-    if bytes > O::MAX_OFFSET {
-        return Err(Error::refused("one batch of rows holds more than 2 GB of text").help("pass a smaller `--memory`"));
-    }
-    Ok(())
 }
 
 pub struct Texts<O> {
