@@ -147,12 +147,14 @@ pub fn decode_validity(levels: &[u8], rows: usize) -> Result<Option<BooleanBuffe
     while row < rows {
         let (count, level) = levels_at(levels, &mut at, rows - row)?;
         if level.is_none() || level != usual {
-            for done in (0..count).step_by(SPAN) {
+            let mut done = 0;
+            while done < count {
                 let packed = || bits::value_at(&levels[at..], done / SPAN, SPAN as u32) ^ ground;
                 let unusual = level.map_or_else(packed, |_| u64::MAX) & ((1 << SPAN.min(count - done)) - 1);
                 let (word, bit) = ((row + done) / 64, (row + done) % 64);
                 valid[word] ^= unusual << bit;
                 valid[word + 1] ^= unusual >> 1 >> (63 - bit);
+                done += SPAN;
             }
         }
         (at, row) = (at + level.map_or(count.div_ceil(8), |_| 1), row + count);

@@ -26,6 +26,8 @@ const WHOLE_BYTES: u64 = 64 << 20;
 /// What writers usually put in a page. A cursor holds one of each column.
 const PAGE_BYTES: u64 = 1 << 20;
 const BATCH_BYTES: u64 = 1 << 20;
+/// A filter may leave so little of a batch that the fixed cost of each column outweighs the cache.
+const FILTERED_BATCH_BYTES: u64 = 4 << 20;
 const BATCH_ROWS: (u64, u64) = (256, 16_384);
 
 /// A whole row group, still encoded.
@@ -40,6 +42,7 @@ struct Request {
     file: Arc<File>,
     picks: Arc<Picks>,
     part_bytes: u64,
+    batch_bytes: u64,
     context: Context,
 }
 
@@ -48,6 +51,7 @@ pub fn parts(file: &Arc<File>, tree: &Group, scan: &Scan) -> Result<Parts> {
         file: file.clone(),
         picks: Arc::new(Picks::new(scan, tree)?),
         part_bytes: scan.part_bytes,
+        batch_bytes: if scan.predicate.is_some() { FILTERED_BATCH_BYTES } else { BATCH_BYTES },
         context: scan.context.clone(),
     });
     let all_rows = file.rows();
@@ -64,7 +68,7 @@ fn cut(request: &Arc<Request>, group: usize, all_rows: u64) -> impl Iterator<Ite
     let bytes = bytes.max(rows.saturating_mul(fixed.fold(0, u64::saturating_add)));
     let row_bytes = bytes.div_ceil(rows.max(1)).max(1);
     let most_rows = (request.part_bytes / row_bytes).max(1);
-    let batch_rows = 1 << (BATCH_BYTES / row_bytes).clamp(BATCH_ROWS.0, BATCH_ROWS.1).min(most_rows).ilog2();
+    let batch_rows = 1 << (request.batch_bytes / row_bytes).clamp(BATCH_ROWS.0, BATCH_ROWS.1).min(most_rows).ilog2();
     let part_rows = if rows <= most_rows {
         rows.max(1)
     } else {
