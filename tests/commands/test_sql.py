@@ -89,7 +89,8 @@ def test_picking_from_text_keeps_values_as_typed(tabgrid):
 
 
 @pytest.mark.parametrize("keys", ["site, year", "flag, drift", "wide, site", "year, id", "id", "day"])
-def test_groups_are_those_of_duckdb(tabgrid, keys):
+@pytest.mark.parametrize("rows_of", ["'t.parquet'", "'t.parquet' WHERE wide <> 0 AND (x > 100 OR flag)"])
+def test_groups_are_those_of_duckdb(tabgrid, keys, rows_of):
     rng, rows = np.random.default_rng(5), 400_000
 
     def gappy(values):
@@ -107,7 +108,7 @@ def test_groups_are_those_of_duckdb(tabgrid, keys):
         "x": gappy(rng.integers(1000, size=rows) / 4),
     }
     pq.write_table(pa.table(columns), "t.parquet", row_group_size=70_000)
-    query = f"SELECT {keys}, count(*) n, count(x) k, sum(x) s, avg(x) a, max(day) d FROM 't.parquet' GROUP BY {keys}"
+    query = f"SELECT {keys}, count(*) n, count(x) k, sum(x) s, avg(x) a, max(day) d FROM {rows_of} GROUP BY {keys}"
     tabgrid(f'sql "{query}" --out out.parquet --threads 2')
     order = [(key, "ascending") for key in keys.split(", ")]
     found = pq.read_table("out.parquet").sort_by(order)

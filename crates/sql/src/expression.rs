@@ -11,7 +11,7 @@ use tabgrid_engine::Expression;
 
 use crate::errors::ours;
 use crate::functions::without_nans;
-use crate::{meanings, pruning, session::session};
+use crate::{kernels, meanings, pruning, session::session};
 
 pub(crate) fn compile(text: &str, table: &Group, context: &Context) -> Result<Expression> {
     let state = session(context, &context.temp_dir)?.state();
@@ -30,6 +30,7 @@ pub(crate) fn compile(text: &str, table: &Group, context: &Context) -> Result<Ex
         columns.sort_unstable();
         let schema = Arc::new(whole.project(&columns)?);
         let predicate = pruning::predicate(&expression, &whole);
+        let expression = kernels::in_expression(expression)?.data;
         let physical = state.create_physical_expr(expression, &DFSchema::try_from(schema.clone())?)?;
         Ok((physical.data_type(&schema)?, columns, schema, predicate, physical))
     };

@@ -9,21 +9,23 @@ use datafusion::arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, ColumnarValue, Expr, LogicalPlan, Operator, Volatility, create_udf};
-use multiversion::multiversion;
 use tabgrid_engine::bits_where;
 
 /// Rewrites the filters that stand right on a table, whose floats hold no NaN. The plan is already optimised,
 /// so its scans keep the conditions in the form that they prune by.
 pub(crate) fn in_filters(plan: LogicalPlan) -> Result<LogicalPlan> {
     let rewritten = plan.transform_up(|node| match &node {
-        LogicalPlan::Filter(filter) if matches!(filter.input.as_ref(), LogicalPlan::TableScan(_)) => node
-            .map_expressions(|condition| {
-                condition
-                    .transform_up(|part| Ok(replacement(&part).map_or(Transformed::no(part.clone()), Transformed::yes)))
-            }),
+        LogicalPlan::Filter(filter) if matches!(filter.input.as_ref(), LogicalPlan::TableScan(_)) => {
+            node.map_expressions(in_expression)
+        }
         _ => Ok(Transformed::no(node)),
     });
     Ok(rewritten?.data)
+}
+
+/// Rewrites an expression whose columns hold no NaN.
+pub(crate) fn in_expression(expression: Expr) -> Result<Transformed<Expr>> {
+    expression.transform_up(|part| Ok(replacement(&part).map_or(Transformed::no(part), Transformed::yes)))
 }
 
 fn replacement(part: &Expr) -> Option<Expr> {
@@ -64,17 +66,6 @@ fn compare<T: Copy + PartialOrd>(values: &[T], operator: Operator, bound: T) -> 
         Operator::Gt => bits_where(values, move |value| value > bound),
         _ => bits_where(values, move |value| value >= bound),
     }
-}
-
-/// Whether any value differs from itself.
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-#[allow(clippy::eq_op)]
-pub(crate) fn has_nan<T: Copy + PartialOrd>(values: &[T]) -> bool {
-    let mut any = false;
-    for value in values {
-        any |= *value != *value;
-    }
-    any
 }
 
 #[cfg(test)]
