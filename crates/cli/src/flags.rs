@@ -1,4 +1,6 @@
 //! The flags that commands share, and the library values that they stand for.
+//!
+//! The structs have plain comments, since clap would take their documentation for the command's.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -12,7 +14,7 @@ use tabgrid::{Codec, Context, Destination, Error, Query, Result, Target};
 /// The hint for a missing output.
 pub(crate) const OR_STANDARD_OUTPUT: &str = "name the output last, or `-` for standard output";
 
-/// What to read from the inputs, and how.
+// What to read from the inputs, and how.
 #[derive(Args, Clone, Default)]
 pub(crate) struct Reading {
     /// Read this group as the root; a glob reads several as one table
@@ -64,7 +66,7 @@ pub(crate) struct Reading {
     pub in_opt: Vec<(String, String)>,
 }
 
-/// How to write the output.
+// How to write the output.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Writing")]
 pub(crate) struct Writing {
@@ -94,7 +96,7 @@ pub(crate) struct Writing {
     pub lossy: bool,
 }
 
-/// The arguments of a command that writes a new output or rewrites its inputs.
+// The arguments of a command that writes a new output or rewrites its inputs.
 #[derive(Args)]
 pub(crate) struct Rewriting {
     /// Files, globs, folders or URLs, and then the output; `-` is standard input or output
@@ -109,7 +111,7 @@ pub(crate) struct Rewriting {
     writing: Writing,
 }
 
-/// What the command may use.
+// What the command may use.
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub(crate) struct Running {

@@ -13,7 +13,7 @@ mod trim;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
 /// The allocator that the `tabgrid` program uses. It reuses large buffers instead of faulting in fresh ones.
 pub use mimalloc::MiMalloc as Allocator;
 use tabgrid::ErrorKind;
@@ -28,20 +28,11 @@ Examples:
 /// Inspect, convert, append, deduplicate and join scientific tables and grids.
 #[derive(Parser)]
 #[command(name = "tabgrid", bin_name = "tabgrid", version, after_help = EXAMPLES, max_term_width = 110)]
-struct Arguments<C: Subcommand = commands::Command> {
+struct Arguments {
     #[command(subcommand)]
-    command: C,
+    command: commands::Command,
     #[command(flatten)]
     running: flags::Running,
-}
-
-/// Defining every command takes a tenth as long as an append, so an edit is parsed without the others.
-fn parse(words: Vec<OsString>) -> Result<Arguments, clap::Error> {
-    if !words.get(1).and_then(|name| name.to_str()).is_some_and(commands::Edit::has_subcommand) {
-        return Arguments::try_parse_from(words);
-    }
-    let Arguments { command, running } = Arguments::try_parse_from(words)?;
-    Ok(Arguments { command: commands::Command::Edit(command), running })
 }
 
 /// Runs one command line, the program's name first, and returns its exit status:
@@ -59,7 +50,7 @@ pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) 
     let background = background::start(&arguments, trim);
     // A URL may also stand inside a query.
     let names_url = arguments.iter().any(|argument| argument.to_string_lossy().contains("://"));
-    let arguments = match parse(arguments) {
+    let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,
         Err(message) => {
             // With a closed pipe there is nobody to tell.

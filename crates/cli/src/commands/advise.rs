@@ -11,7 +11,6 @@ use tabgrid::{Access, Advice, AdviseOptions, Candidate, Context, Error, Result, 
 use super::inspect::Inputs;
 use crate::print::{self, Table, safe};
 
-/// Try formats, codecs and layouts on a sample of the data, and recommend one
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -8,7 +8,6 @@ use crate::print;
 
 const IN_PLACE_HELP: &str = "Rewrite the input itself: merge small row groups, recompress or rechunk";
 
-/// Copy data into any format, with a selection and a layout
 #[derive(Args)]
 #[command(mut_args = |arg| if arg.get_id() == "in_place" { arg.help(IN_PLACE_HELP) } else { arg })]
 #[command(after_help = "\

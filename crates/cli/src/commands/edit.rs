@@ -8,6 +8,7 @@ use crate::flags::{OR_STANDARD_OUTPUT, Reading, Writing, inputs_and_output};
 use crate::print::{self, counted};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Add rows or records to a file or a folder of shards, which is created if it is missing
     #[command(after_help = "\

@@ -23,6 +23,7 @@ impl Inputs {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// List the formats built in, what each can do, and its options
     #[command(after_help = "Examples:\n  tabgrid formats\n  tabgrid formats csv\n  tabgrid formats --json")]

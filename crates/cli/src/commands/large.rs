@@ -12,11 +12,17 @@ use crate::print::{self, Table, counted};
 const OR_IN_PLACE: &str = "name the output last, or pass `--in-place`";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
+    /// Drop repeated rows, across files too, and keep the order of the rest
     Dedup(Dedup),
+    /// Sort rows; ties keep their order, and missing values come last
     Sort(Sort),
+    /// Join two tables on equal keys: the left columns, then the right's other columns
     Join(Join),
+    /// Cut a table into a folder of files, or into the nested groups of an HDF5 file
     Split(Split),
+    /// Narrow types without changing a value, and report the memory that it saves
     Shrink(Shrink),
 }
 
@@ -39,7 +45,6 @@ fn print_written(written: &[Written], context: &Context) {
     }
 }
 
-/// Drop repeated rows, across files too, and keep the order of the rest
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -81,7 +86,6 @@ impl Dedup {
     }
 }
 
-/// Sort rows; ties keep their order, and missing values come last
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -105,7 +109,6 @@ impl Sort {
     }
 }
 
-/// Join two tables on equal keys: the left columns, then the right's other columns
 #[derive(Args)]
 #[command(after_help = "\
 --from, --in-opt, --types and --decode apply to both tables. --group, --slice, --sel and --row-groups apply to the left
@@ -172,7 +175,6 @@ impl Join {
     }
 }
 
-/// Cut a table into a folder of files, or into the nested groups of an HDF5 file
 #[derive(Args)]
 #[command(group = ArgGroup::new("cut").required(true), after_help = "\
 Examples:
@@ -210,7 +212,6 @@ impl Split {
     }
 }
 
-/// Narrow types without changing a value, and report the memory that it saves
 #[derive(Args)]
 #[command(after_help = "\
 With one path and no --in-place, it only reports.

@@ -1,4 +1,6 @@
 //! The commands' arguments. Each runs one library call and prints its result.
+//!
+//! Only the command that is run has its arguments defined, so each one's summary stands on its variant.
 
 mod advise;
 mod convert;
@@ -12,7 +14,6 @@ mod shell;
 mod sql;
 
 use clap::Subcommand;
-pub(crate) use edit::Command as Edit;
 use tabgrid::{Context, Result};
 
 /// How a command that did not fail ended.
@@ -24,17 +25,22 @@ pub(crate) enum Status {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     #[command(flatten)]
     Inspect(inspect::Command),
+    /// Copy data into any format, with a selection and a layout
     Convert(convert::Convert),
     #[command(flatten)]
-    Edit(Edit),
+    Edit(edit::Command),
     #[command(flatten)]
     Large(large::Command),
+    /// Run SQL over any supported paths; without --out, print a table on a terminal and CSV elsewhere
     #[cfg(feature = "sql")]
     Sql(sql::Sql),
+    /// Try formats, codecs and layouts on a sample of the data, and recommend one
     Advise(advise::Advise),
+    /// Draw a line, histogram or map, in the terminal or as PNG or SVG
     #[cfg(feature = "plot")]
     Plot(plot::Plot),
     #[command(flatten)]

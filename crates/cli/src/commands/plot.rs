@@ -10,7 +10,6 @@ use crate::print;
 /// The most columns and rows of the terminal that a chart takes.
 const LARGEST: (usize, usize) = (140, 32);
 
-/// Draw a line, histogram or map, in the terminal or as PNG or SVG
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -8,6 +8,7 @@ use clap_mangen::Man;
 use tabgrid::Result;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Print the completions for a shell
     #[command(
@@ -23,7 +24,7 @@ pub(crate) enum Command {
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        let (mut program, mut text) = (<crate::Arguments>::command(), Vec::new());
+        let (mut program, mut text) = (crate::Arguments::command(), Vec::new());
         program.build();
         match self {
             Self::Completions { shell } => clap_complete::generate(shell, &mut program, "tabgrid", &mut text),

@@ -11,7 +11,6 @@ use crate::print;
 /// The most rows that are laid out on a terminal.
 const SHOWN_ROWS: u64 = 1000;
 
-/// Run SQL over any supported paths; without --out, print a table on a terminal and CSV elsewhere
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
