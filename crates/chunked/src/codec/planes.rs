@@ -26,7 +26,8 @@ const ZLIB_HEADER: [u8; 2] = [0x78, 0x5e];
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Noise,
-    Smooth,
+    /// With the share of its bytes that differ from the one before.
+    Smooth(f64),
 }
 
 /// A zlib stream of `planes`, the shuffled bytes of values of `width` bytes.
@@ -47,7 +48,10 @@ fn encode<'a>(planes: impl Iterator<Item = (&'a [u8], Kind)> + Clone) -> Scratch
     let mut coded = Scratch::new(planes.clone().map(|(plane, _)| Blocks::bound(plane.len())).sum());
     let mut blocks = Blocks::new(&mut coded);
     for (plane, kind) in planes {
-        let mut search = (kind == Kind::Smooth).then(Search::new);
+        let mut search = match kind {
+            Kind::Noise => None,
+            Kind::Smooth(changes) => Some(Search::new(changes)),
+        };
         for start in (0..plane.len()).step_by(BLOCK_BYTES) {
             let so_far = &plane[..plane.len().min(start + BLOCK_BYTES)];
             blocks.add(&Block::new(&so_far[start..], search.as_mut().map_or(&[], |search| search.find(so_far, start))));
@@ -62,12 +66,12 @@ fn encode<'a>(planes: impl Iterator<Item = (&'a [u8], Kind)> + Clone) -> Scratch
 fn first_kinds<'a>(planes: impl Iterator<Item = &'a [u8]>, level: i32) -> Result<Vec<Kind>> {
     let (mut kinds, mut kept, mut own, mut by_compressor) = (Vec::new(), 0, 0.0, 0.0);
     for plane in planes {
-        let bits = bits_per_byte(plane);
-        let Some(kind) = kind_of(plane, bits) else { break };
+        let changes = Changes::of(plane);
+        let Some(kind) = kind_of(plane, &changes) else { break };
         let sample = middle(plane, (plane.len() / 32).clamp(SAMPLE_BYTES.0, SAMPLE_BYTES.1));
         let sizes = match kind {
-            Kind::Noise => [sample.len() as f64 * bits / 8.0; 2],
-            Kind::Smooth => [
+            Kind::Noise => [sample.len() as f64 * changes.bits / 8.0; 2],
+            Kind::Smooth(_) => [
                 encode(std::iter::once((sample, kind))).len() - Blocks::ENDING_BYTES,
                 deflate_encode(sample, level)?.len(),
             ]
@@ -83,27 +87,37 @@ fn first_kinds<'a>(planes: impl Iterator<Item = &'a [u8]>, level: i32) -> Result
     Ok(kinds)
 }
 
-/// The entropy of a sample of the bytes that differ from the one before.
-fn bits_per_byte(plane: &[u8]) -> f64 {
-    let mut counts = [0u32; 256];
-    for [before, byte] in plane.array_windows().step_by((plane.len() / 2048) | 1) {
-        counts[usize::from(*byte)] += u32::from(before != byte);
+/// The bytes of a plane that differ from the one before, as a sample shows them.
+struct Changes {
+    share: f64,
+    /// Their entropy.
+    bits: f64,
+}
+
+impl Changes {
+    fn of(plane: &[u8]) -> Self {
+        let (mut counts, pairs) = ([0u32; 256], plane.array_windows().step_by((plane.len() / 2048) | 1));
+        let looked_at = pairs.len() as f64;
+        for [before, byte] in pairs {
+            counts[usize::from(*byte)] += u32::from(before != byte);
+        }
+        let total = f64::from(counts.iter().sum::<u32>());
+        let shares = counts.iter().filter(|count| **count > 0).map(|count| f64::from(*count) / total);
+        Self { share: total / looked_at, bits: shares.map(|share| -share * share.log2()).sum() }
     }
-    let total = f64::from(counts.iter().sum::<u32>());
-    let shares = counts.iter().filter(|count| **count > 0).map(|count| f64::from(*count) / total);
-    shares.map(|share| -share * share.log2()).sum()
 }
 
 /// `None` for a plane with short repeats of varied bytes. They come from farther than a sample shows.
-fn kind_of(plane: &[u8], bits_per_byte: f64) -> Option<Kind> {
-    let length = (WORTHWHILE_BITS / bits_per_byte.max(1.0)).ceil() as usize;
+fn kind_of(plane: &[u8], changes: &Changes) -> Option<Kind> {
+    let length = (WORTHWHILE_BITS / changes.bits.max(1.0)).ceil() as usize;
     if length > size_of::<u64>() {
-        return Some(Kind::Smooth);
+        return Some(Kind::Smooth(changes.share));
     }
     if are_rare(plane, length, |_| true) {
         return Some(Kind::Noise);
     }
-    are_rare(middle(plane, WINDOW_BYTES), length, |bytes| is_varied(bytes, length)).then_some(Kind::Smooth)
+    are_rare(middle(plane, WINDOW_BYTES), length, |bytes| is_varied(bytes, length))
+        .then_some(Kind::Smooth(changes.share))
 }
 
 fn middle(plane: &[u8], length: usize) -> &[u8] {
@@ -184,10 +198,11 @@ mod tests {
             length in prop_oneof![1..200usize, 1000..1100usize, 65_500..65_600usize, 100_000..140_000usize],
             range in prop::sample::select(vec![1, 2, 3, 256]),
             skew in 0..30u32,
+            changes in 0.0..0.4f64,
             seed: u64,
         ) {
             for plane in [noise(length, range, skew, seed), wavering(length, seed)] {
-                prop_assert!(there_and_back(&plane, Kind::Smooth) == plane);
+                prop_assert!(there_and_back(&plane, Kind::Smooth(changes)) == plane);
             }
         }
     }
@@ -204,23 +219,26 @@ mod tests {
     #[test]
     fn repeats_of_every_length_and_from_the_edge_of_the_window_decode() {
         let runs: Vec<u8> = (1..600).flat_map(|length| vec![length as u8; length]).collect();
-        assert!(there_and_back(&runs, Kind::Smooth) == runs);
+        assert!(there_and_back(&runs, Kind::Smooth(0.0)) == runs);
         for period in [2, 3, 255, WINDOW_BYTES - 1, WINDOW_BYTES, WINDOW_BYTES + 1, 1 << 16] {
             let bytes: Vec<u8> = noise(period, 256, 0, 7).into_iter().cycle().take(140_000).collect();
-            assert!(there_and_back(&bytes, Kind::Smooth) == bytes, "{period}");
+            assert!(there_and_back(&bytes, Kind::Smooth(0.0)) == bytes, "{period}");
         }
     }
 
     #[test]
     fn a_wavering_plane_takes_no_more_than_from_the_compressor() {
         let planes = [noise(200_000, 256, 0, 1), wavering(200_000, 2), vec![67; 200_000]].concat();
-        assert_eq!(first_kinds(planes.chunks(200_000), 4).unwrap(), [Kind::Noise, Kind::Smooth, Kind::Smooth]);
+        assert!(matches!(
+            first_kinds(planes.chunks(200_000), 4).unwrap()[..],
+            [Kind::Noise, Kind::Smooth(_), Kind::Smooth(0.0)]
+        ));
         assert!(zlib_encode_planes(&planes, 3, 4).unwrap().len() <= zlib_encode(&planes, 4).unwrap().len());
     }
 
     #[test]
     fn noise_that_repeats_at_any_distance_is_left_to_the_compressor() {
-        let kind_of = |plane: &[u8]| kind_of(plane, bits_per_byte(plane));
+        let kind_of = |plane: &[u8]| kind_of(plane, &Changes::of(plane));
         assert_eq!(kind_of(&noise(60_000, 25, 0, 1)), Some(Kind::Noise));
         for period in [37, 1440, 4096, 30_001] {
             let plane: Vec<u8> = noise(period, 256, 0, 1).into_iter().cycle().take(60_000).collect();

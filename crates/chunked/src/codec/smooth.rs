@@ -1,7 +1,7 @@
 //! Finds repeats in one byte plane of numbers that change slowly.
 //!
 //! Such a plane wavers between a few values. A general compressor looks up four bytes at a time, and walks long
-//! chains of candidates that all start alike. Twelve bytes tell them apart at once. Every position is looked up
+//! chains of candidates that all start alike. A longer key tells them apart at once. Every position is looked up
 //! before any is compared, so that no branch depends on a lookup.
 //! Invariant: a repeat is reported only for bytes that were compared.
 
@@ -12,7 +12,8 @@ use multiversion::multiversion;
 use super::blocks::{LONGEST_REPEAT, Repeat, WINDOW_BYTES};
 
 const SLOT_BITS: u32 = 13;
-const KEY_BYTES: usize = 12;
+const SHORTEST_KEY: usize = 6;
+const LONGEST_KEY: usize = 12;
 const SHORTEST: usize = 4;
 /// Positions that are looked up together.
 const TILE: usize = 1024;
@@ -20,16 +21,19 @@ const TILE: usize = 1024;
 const STEP: usize = 32;
 
 pub(super) struct Search {
+    key_bytes: usize,
     /// The last position with each hash, plus other bits of its hash. Equal keys thus differ by their distance.
     slots: [u32; 1 << SLOT_BITS],
     repeats: Vec<Repeat>,
     /// Room for the steps of a lookup.
-    steps: [[u32; TILE + KEY_BYTES]; 3],
+    steps: [[u32; TILE + LONGEST_KEY]; 3],
 }
 
 impl Search {
-    pub fn new() -> Self {
-        Self { slots: [0; 1 << SLOT_BITS], repeats: Vec::new(), steps: [[0; TILE + KEY_BYTES]; 3] }
+    /// For a plane in which this share of the bytes differ from the one before. A key spans about two such changes.
+    pub fn new(changes: f64) -> Self {
+        let key_bytes = ((1.8 / changes) as usize).clamp(SHORTEST_KEY, LONGEST_KEY);
+        Self { key_bytes, slots: [0; 1 << SLOT_BITS], repeats: Vec::new(), steps: [[0; TILE + LONGEST_KEY]; 3] }
     }
 
     /// The repeats in the block from `start` to the end of `plane`.
@@ -47,7 +51,7 @@ fn find(search: &mut Search, plane: &[u8], start: usize) {
     let (mut covered, last) = (start, plane.len().saturating_sub(STEP));
     for first in (start.max(1)..last).step_by(TILE) {
         let count = TILE.min(last - first);
-        let bytes = &plane[first - 1..first + count + KEY_BYTES];
+        let bytes = &plane[first - 1..first + count + LONGEST_KEY];
         if bytes[1..] == bytes[..bytes.len() - 1] {
             distances.fill(1);
         } else {
@@ -90,13 +94,15 @@ fn find(search: &mut Search, plane: &[u8], start: usize) {
 /// Remembers the key at each position of `bytes`, which lie at `first`, and gives the distance to its last use, or 1.
 #[inline(always)]
 fn look_up(search: &mut Search, bytes: &[u8], first: usize, distances: &mut [u16]) {
-    let Search { slots, steps: [words, entries, found], .. } = search;
+    let Search { key_bytes, slots, steps: [words, entries, found], .. } = search;
     for (word, &[a, b, c, d]) in words.iter_mut().zip(bytes.array_windows()) {
         *word = u32::from(a) + 251 * u32::from(b) + 63_029 * u32::from(c) + 15_820_279 * u32::from(d);
     }
+    // Three words, which may overlap, cover a key.
+    let last = (*key_bytes - 4).min(LONGEST_KEY - 4);
     for at in 0..distances.len().min(TILE) {
-        let term = |word: usize, factor: u32| words[at + 4 * word].wrapping_mul(factor);
-        let hash = term(0, 0x9e37_79b1).wrapping_add(term(1, 0x85eb_ca87)).wrapping_add(term(2, 0xc2b2_ae3d));
+        let term = |start: usize, factor: u32| words[at + start].wrapping_mul(factor);
+        let hash = term(0, 0x9e37_79b1).wrapping_add(term(last / 2, 0x85eb_ca87)).wrapping_add(term(last, 0xc2b2_ae3d));
         (found[at], entries[at]) = (hash >> (32 - SLOT_BITS), (hash << 16).wrapping_add((first + at) as u32));
     }
     for (found, entry) in found.iter_mut().zip(&*entries).take(distances.len()) {
