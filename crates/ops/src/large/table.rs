@@ -1,8 +1,8 @@
 //! A hash table from byte strings to numbers, fed a batch at a time.
 //!
 //! A bucket is one cache line of slots, which are compared at once. A slot holds the high half of a hash and the
-//! address of an entry: the number, the key's length, the key. Before a run of keys is looked up, its
-//! buckets and entries are fetched in loops of their own, so that their cache misses overlap.
+//! address of an entry: the number, the key's length, the key. Before a run of keys is looked up, its buckets and
+//! entries are fetched in loops of their own, so that their cache misses overlap.
 //! Invariant: a matching hash alone is no match; the bytes must be equal too.
 
 use super::keys::Hashed;
@@ -113,7 +113,7 @@ impl KeyTable {
         self.count
     }
 
-    /// The memory that it takes, with room for the slots to grow.
+    /// The memory that it takes, with room for the buckets to grow.
     pub fn bytes(&self) -> u64 {
         self.entry_bytes + 2 * size_of_val(&self.buckets[..]) as u64
     }
@@ -246,11 +246,8 @@ impl KeyTable {
         let size = (HEADER + key.len()).next_multiple_of(ALIGN);
         if self.blocks.last().is_none_or(|block| block.len() + size + ALIGN > BLOCK_BYTES) {
             // Most tables stay small, so the first block grows from nothing.
-            self.blocks.push(Vec::with_capacity((size + ALIGN).max(if self.blocks.is_empty() {
-                0
-            } else {
-                BLOCK_BYTES
-            })));
+            let least = if self.blocks.is_empty() { 0 } else { BLOCK_BYTES };
+            self.blocks.push(Vec::with_capacity(least.max(size + ALIGN)));
         }
         let last = self.blocks.len() - 1;
         let block = &mut self.blocks[last];
@@ -295,6 +292,14 @@ mod tests {
 
     use super::*;
     use crate::large::keys::Keys;
+
+    #[test]
+    fn a_bucket_matches_exactly_the_slots_with_the_tag() {
+        for mask in 0..1 << SLOTS {
+            let tags = std::array::from_fn(|slot| if mask >> slot & 1 == 1 { u32::MAX } else { !(1 << (4 * slot)) });
+            assert_eq!(Bucket { tags, ..Bucket::default() }.matching(u32::MAX), mask);
+        }
+    }
 
     #[test]
     fn keys_with_one_hash_stay_apart() {

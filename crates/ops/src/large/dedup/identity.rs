@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder, MAX_INLINE_VIEW_LEN, NullArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder, NullArray, RecordBatch};
 use arrow::compute::kernels::cmp::eq;
 use arrow::compute::nullif;
 use csv_core::{ReadFieldResult, ReaderBuilder};
@@ -69,12 +69,7 @@ fn unquoted(lines: &ArrayRef, delimiter: u8, quote: Option<u8>) -> ArrayRef {
     let lines = lines.as_string_view().clone().to_binary_view();
     let each = || (0..lines.len()).map(|row| lines.value(row));
     let has = |quote: u8, line: &[u8]| memchr::memchr(quote, line).is_some();
-    // One search of the buffers is quicker than one of each line, but short lines are not in them.
-    let is_met = |quote: &u8| {
-        lines.data_buffers().iter().any(|text| has(*quote, text))
-            || each().any(|line| line.len() <= MAX_INLINE_VIEW_LEN as usize && has(*quote, line))
-    };
-    let Some(quote) = quote.filter(is_met) else { return Arc::new(lines) };
+    let Some(quote) = quote.filter(|quote| each().any(|line| has(*quote, line))) else { return Arc::new(lines) };
     let mut reader = ReaderBuilder::new().delimiter(delimiter).quote(quote).build();
     // The reader would take the start of its first line for a byte-order mark.
     reader.read_field(b"\n", &mut [0]);

@@ -18,7 +18,8 @@ use crate::large::table::KeyTable;
 
 /// Only keys that each exceed the budget are still too large after so many rounds of dealing.
 const ROUNDS: u64 = 8;
-/// The most hash tables, of which each thread fills one. More would each get too few rows of a part.
+/// The most hash tables. Up to half of the threads fill one each, which keeps pace with reading and writing.
+/// More would each get too few rows of a part.
 const TABLES: usize = 8;
 
 #[derive(Clone)]
@@ -94,7 +95,8 @@ impl Sieve {
         context: &Context,
         mut each: impl FnMut(Sifted) -> Result<u64> + Send,
     ) -> Result<Option<Overflow>> {
-        let mut tables: Vec<KeyTable> = (0..context.threads.clamp(1, TABLES)).map(|_| KeyTable::default()).collect();
+        let mut tables: Vec<KeyTable> =
+            (0..context.threads.div_ceil(2).clamp(1, TABLES)).map(|_| KeyTable::default()).collect();
         let count = tables.len();
         let hash = |part: Part| {
             let share = part.share;
