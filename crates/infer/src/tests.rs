@@ -180,3 +180,14 @@ fn nulls_keep_their_rows_across_blocks() {
 fn a_float32_prints_its_own_shortest_digits() {
     assert_eq!(printed(&(Arc::new(Float32Array::from(vec![0.1, 3.0])) as _)), [Some("0.1".into()), Some("3.0".into())]);
 }
+
+#[test]
+fn quotes_are_undone_wherever_they_fall_in_a_block() {
+    let texts: Vec<String> = (0..140).flat_map(|at| ["", "\"", "\"\"é"].map(|end| "a".repeat(at) + end)).collect();
+    let cells: Vec<String> = texts.iter().map(|text| format!("\"{}\"", text.replace('"', "\"\""))).collect();
+    let spans = cells.iter().scan(0, |end, cell| Some(std::mem::replace(end, *end + cell.len())..*end));
+    let spelling = Spelling::default();
+    let mut builder = Builder::new(&guess_of(["a"], &spelling).reading(&spelling), &spelling, 0);
+    builder.extend(cells.concat().as_bytes(), spans, Some(b'"')).unwrap();
+    assert_eq!(*builder.finish().unwrap(), arrow::array::StringArray::from(texts));
+}

@@ -105,14 +105,14 @@ fn leading_zeros(digits: u64, last: u64) -> u64 {
 fn trimmed(negative: bool, [high, low, is_short]: [u64; 3], zeros: u64, end: u64) -> [u64; 3] {
     let start = zeros.wrapping_sub(negative.into());
     let first = down(high, start) | up(low, 8u64.wrapping_sub(start)) | down(low, start.wrapping_sub(8));
-    let sign = if negative { u64::from(b'0' ^ b'-') } else { 0 };
+    let sign = u64::from(negative).wrapping_neg() & u64::from(b'0' ^ b'-');
     [first ^ sign, down(low, start), end.wrapping_sub(start) & is_short.wrapping_neg()]
 }
 
 #[inline(always)]
 fn integer_text(negative: bool, digits @ [high, low, _]: [u64; 3]) -> [u64; 3] {
-    let zeros = leading_zeros(if high == ZEROS { low } else { high }, 1 << 56);
-    trimmed(negative, digits, zeros + if high == ZEROS { 8 } else { 0 }, 16)
+    let (lead, before) = if high == ZEROS { (low, 8) } else { (high, 0) };
+    trimmed(negative, digits, before + leading_zeros(lead, 1 << 56), 16)
 }
 
 #[inline(always)]
