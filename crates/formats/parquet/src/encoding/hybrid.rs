@@ -18,12 +18,14 @@ pub fn encode(values: &[u32], width: u32, out: &mut Vec<u8>) {
     let (mut written, mut at) = (0, 0);
     while let Some(block) = values[at..].first_chunk::<BLOCK>() {
         let value = block[0];
-        if block.iter().fold(0, |differing, other| differing | other ^ value) != 0 {
+        let is_run = |block: &[u32; BLOCK]| block.iter().fold(0, |differing, other| differing | other ^ value) == 0;
+        if !is_run(block) {
             at += BLOCK;
             continue;
         }
         packed(&values[written..at], out);
-        let length = values[at..].iter().take_while(|other| **other == value).count();
+        let whole = BLOCK * values[at..].as_chunks().0.iter().take_while(|block| is_run(block)).count();
+        let length = whole + values[at + whole..].iter().take_while(|other| **other == value).count();
         repeated(value, length, width, out);
         at += length;
         written = at;
