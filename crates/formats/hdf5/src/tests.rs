@@ -83,6 +83,19 @@ fn more_files_can_be_read_than_are_kept_open() {
 }
 
 #[test]
+fn a_file_opens_again_however_often_it_has_rested() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = sample(folder.path(), 2, &rows(0..2), &[]);
+    let file = File::reading(crate::library::file::open_linked(&path).unwrap());
+    // Other tests' files must not come between.
+    let _lock = crate::lock();
+    for _ in 0..40 {
+        assert!(group::has(&file.object("").unwrap(), "x").unwrap());
+        file.rest();
+    }
+}
+
+#[test]
 fn one_step_of_a_remote_file_fetches_little_more_than_its_chunk() {
     struct Remote(Bytes, AtomicU64);
     impl Blob for Remote {

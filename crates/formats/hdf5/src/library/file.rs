@@ -87,6 +87,8 @@ impl File {
         let open = slot.insert(self.start(|| h5!(H5Fopen(name.as_ptr(), mode, access.0)))?);
         if !self.medium.is_writable() {
             let mut recent = RECENT.lock();
+            // It is still listed if it has rested, and as the oldest it would wait for its own `slot`.
+            recent.retain(|other| other.as_ptr() != Arc::as_ptr(self));
             recent.push_back(Arc::downgrade(self));
             if let Some(oldest) = (recent.len() > FILES_KEPT_OPEN).then(|| recent.pop_front()?.upgrade()).flatten() {
                 oldest.rest();
