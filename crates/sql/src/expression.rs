@@ -7,10 +7,9 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use tabgrid_core::{Context, Error, Group, Result, Scan, batch_of};
-use tabgrid_engine::Expression;
+use tabgrid_engine::{Expression, without_nans};
 
 use crate::errors::ours;
-use crate::functions::without_nans;
 use crate::{kernels, meanings, pruning, session::session};
 
 pub(crate) fn compile(text: &str, table: &Group, context: &Context) -> Result<Expression> {

@@ -7,7 +7,7 @@ use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{ColumnarValue, Expr, Operator, Volatility, create_udf};
 use tabgrid_core::Error;
-pub(crate) use tabgrid_engine::without_nans;
+use tabgrid_engine::without_nans;
 
 use crate::errors::theirs;
 

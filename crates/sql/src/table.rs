@@ -17,10 +17,9 @@ use parking_lot::Mutex;
 use tabgrid_core::pipeline::guard;
 use tabgrid_core::values::{cast_exact, nested};
 use tabgrid_core::{Batches, Column, Context, Part, Parts, Predicate, Result, Scan, Source, batch_of};
-use tabgrid_engine::batches_in_order;
+use tabgrid_engine::{batches_in_order, without_nans};
 
 use crate::errors::theirs;
-use crate::functions::without_nans;
 use crate::pruning::predicate;
 
 /// Batches of this size stay in the cache through all of DataFusion's operators.
