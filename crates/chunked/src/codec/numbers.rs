@@ -110,14 +110,20 @@ impl Coder {
     /// Values of eight bytes, if most share their low bytes with an earlier one, as rounded decimals do.
     fn encode_doubles(&mut self, input: &[u8]) -> Option<Vec<u8>> {
         const WIDTH: usize = 8;
-        let mut has_repeats = |bytes: &[u8], sixteenths: usize| {
-            self.repeats.find(bytes, WIDTH);
-            16 * self.repeats.sequences.len() > sixteenths * (bytes.len() / WIDTH)
+        let sample = &input[input.len() - SAMPLE_BYTES..];
+        self.repeats.find(sample, WIDTH);
+        let sixteenths_repeated = 16 * self.repeats.sequences.len() / (SAMPLE_BYTES / WIDTH);
+        let suits = match sixteenths_repeated {
+            0 => false,
+            1..14 => true,
+            // This sample hides few repeats, so its sizes count. The library does better on steps and whole numbers.
+            _ => 24 * self.frame(sample.len())?.len() <= 25 * zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len(),
         };
-        let pays = has_repeats(&input[input.len() - SAMPLE_BYTES..], 1)
-            && has_few_long_repeats::<WIDTH>(input)
-            && has_repeats(input, 12);
-        pays.then(|| self.frame(input.len()))?.filter(|frame| is_varied(frame.len(), input.len() / WIDTH))
+        (suits && has_few_long_repeats::<WIDTH>(input)).then(|| self.repeats.find(input, WIDTH))?;
+        let values = input.len() / WIDTH;
+        (4 * self.repeats.sequences.len() > 3 * values)
+            .then(|| self.frame(input.len()))?
+            .filter(|frame| is_varied(frame.len(), values))
     }
 
     /// Codes the repeats last found, in an input of `length` bytes.
@@ -181,26 +187,26 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
+        #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
 
-            #[test]
-            fn the_library_gets_the_bytes_back(
-                count in prop_oneof![200..40_000usize, 32_760..32_776usize, Just(700_000)],
-                width in prop::sample::select(vec![4usize, 8]),
-                steps in prop::sample::select(vec![1, 2, 30, 4000]),
-                lead in 0..9usize,
-                seed: u64,
-            ) {
-                let input = [vec![3; lead], measured(count, width, steps, seed)].concat();
-                // A last block of a few bytes does not shrink.
-                let mut coder = Coder::new().unwrap();
-    coder.repeats.find(&input, width);
-    let frame = coder.frame(input.len());
-                prop_assert!(frame.is_some() || input.len() % (128 << 10) < 100);
-                prop_assert!(frame.is_none_or(|frame| decoded(&frame) == input));
-                prop_assert!(decoded(&zstd_encode_numbers(&input, width, 3).unwrap()) == input);
-            }
+        #[test]
+        fn the_library_gets_the_bytes_back(
+            count in prop_oneof![200..40_000usize, 32_760..32_776usize, Just(700_000)],
+            width in prop::sample::select(vec![4usize, 8]),
+            steps in prop::sample::select(vec![1, 2, 30, 4000]),
+            lead in 0..9usize,
+            seed: u64,
+        ) {
+            let input = [vec![3; lead], measured(count, width, steps, seed)].concat();
+            // A last block of a few bytes does not shrink.
+            let mut coder = Coder::new().unwrap();
+            coder.repeats.find(&input, width);
+            let frame = coder.frame(input.len());
+            prop_assert!(frame.is_some() || input.len() % (128 << 10) < 100);
+            prop_assert!(frame.is_none_or(|frame| decoded(&frame) == input));
+            prop_assert!(decoded(&zstd_encode_numbers(&input, width, 3).unwrap()) == input);
         }
+    }
 
     #[test]
     fn rounded_measurements_take_less_than_with_the_librarys_search() {
@@ -217,6 +223,14 @@ mod tests {
         let instants: Vec<u8> =
             (0..60_000u64).flat_map(|n| (1.7e9 + (n * n % 9973 + n * 9973) as f64 / 7919.0).to_le_bytes()).collect();
         assert!(zstd_encode_numbers(&instants, 8, 3).unwrap() == zstd_encode(&instants, 3).unwrap());
+    }
+
+    #[test]
+    fn doubles_in_even_steps_are_left_to_the_library() {
+        for step in [1.0, 0.01] {
+            let axis: Vec<u8> = (0..60_000).flat_map(|n| (f64::from(n) * step).to_le_bytes()).collect();
+            assert!(zstd_encode_numbers(&axis, 8, 3).unwrap() == zstd_encode(&axis, 3).unwrap(), "steps of {step}");
+        }
     }
 
     #[test]
