@@ -63,9 +63,13 @@ fn encode<'a>(planes: impl Iterator<Item = (&'a [u8], Kind)> + Clone) -> Scratch
 }
 
 /// The kinds of the planes that are not left to the compressor.
-fn first_kinds<'a>(planes: impl Iterator<Item = &'a [u8]>, level: i32) -> Result<Vec<Kind>> {
+fn first_kinds<'a>(mut planes: impl Iterator<Item = &'a [u8]> + Clone, level: i32) -> Result<Vec<Kind>> {
     let (mut kinds, mut kept, mut own, mut by_compressor) = (Vec::new(), 0, 0.0, 0.0);
-    for plane in planes {
+    while let Some(plane) = planes.next() {
+        // Only the compressor finds one plane again in another, as in the fractions of rounded decimals.
+        if planes.clone().take(WINDOW_BYTES / plane.len()).any(|later| are_alike(plane, later)) {
+            break;
+        }
         let changes = Changes::of(plane);
         let Some(kind) = kind_of(plane, &changes) else { break };
         let sample = middle(plane, (plane.len() / 32).clamp(SAMPLE_BYTES.0, SAMPLE_BYTES.1));
@@ -85,6 +89,13 @@ fn first_kinds<'a>(planes: impl Iterator<Item = &'a [u8]>, level: i32) -> Result
     }
     kinds.truncate(kept);
     Ok(kinds)
+}
+
+/// Whether `later` has the same byte at most of the places where `plane` changes, as a sample shows them.
+fn are_alike(plane: &[u8], later: &[u8]) -> bool {
+    let pairs = plane.array_windows().zip(&later[1..]).step_by((plane.len() / 512) | 1);
+    let votes = pairs.map(|([before, byte], other)| i32::from(before != byte) * if byte == other { 1 } else { -1 });
+    votes.sum::<i32>() > 0
 }
 
 /// The bytes of a plane that differ from the one before, as a sample shows them.
@@ -234,6 +245,20 @@ mod tests {
             [Kind::Noise, Kind::Smooth(_), Kind::Smooth(0.0)]
         ));
         assert!(zlib_encode_planes(&planes, 3, 4).unwrap().len() <= zlib_encode(&planes, 4).unwrap().len());
+    }
+
+    #[test]
+    fn small_planes_that_repeat_each_other_take_no_more_than_from_the_compressor() {
+        let planes = wavering(10_000, 1).repeat(4);
+        assert!(zlib_encode_planes(&planes, 4, 4).unwrap().len() <= zlib_encode(&planes, 4).unwrap().len());
+    }
+
+    #[test]
+    fn a_repeat_is_followed_past_the_longest_that_deflate_has() {
+        let plane: Vec<u8> = noise(9000, 4, 0, 1).into_iter().cycle().take(BLOCK_BYTES).collect();
+        let mut search = Search::new(0.75);
+        let last_repeats = search.find(&plane, 0).iter().rev().take(200);
+        assert!(last_repeats.map(|it| (it.literals, it.distance)).eq([(0, 9000); 200]));
     }
 
     #[test]

@@ -71,22 +71,27 @@ fn find(search: &mut Search, plane: &[u8], start: usize) {
             let same = |at: usize, distance: usize| common_start(&plane[at..], &plane[at - distance..]);
             let far = usize::from(distances[at - first]);
             let (by_run, by_far) = (same(at, 1), same(at, far));
-            let (mut length, distance) = select_unpredictable(by_far > by_run + 2, (by_far, far), (by_run, 1));
+            // Where a longer run starts here, its first byte and the rest cost less.
+            let is_far = (by_far > by_run + 2) & (by_far > same(at + 1, 1));
+            let (mut length, distance) = select_unpredictable(is_far, (by_far, far), (by_run, 1));
             let mut more = length;
-            while more == STEP && length < LONGEST_REPEAT && at + length <= last {
+            while more == STEP && at + length <= last {
                 more = same(at + length, distance);
-                length = LONGEST_REPEAT.min(length + more);
+                length += more;
             }
             if length < SHORTEST {
                 at += 1;
                 continue;
             }
-            search.repeats.push(Repeat {
-                literals: (at - covered) as u16,
-                length: length as u16,
-                distance: distance as u16,
-            });
-            (at, covered) = (at + length, at + length);
+            while length >= SHORTEST {
+                let piece = length.min(LONGEST_REPEAT);
+                search.repeats.push(Repeat {
+                    literals: (at - covered) as u16,
+                    length: piece as u16,
+                    distance: distance as u16,
+                });
+                (at, covered, length) = (at + piece, at + piece, length - piece);
+            }
         }
     }
 }
