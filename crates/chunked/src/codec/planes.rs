@@ -262,6 +262,13 @@ mod tests {
     }
 
     #[test]
+    fn the_start_of_a_run_is_not_taken_from_the_end_of_an_earlier_one() {
+        let plane: Vec<u8> = (0..2000).flat_map(|n| vec![n as u8; 20 + n % 7]).collect();
+        let mut search = Search::new(0.04);
+        assert!(search.find(&plane, 0).iter().all(|it| it.distance == 1 || it.length >= 20));
+    }
+
+    #[test]
     fn noise_that_repeats_at_any_distance_is_left_to_the_compressor() {
         let kind_of = |plane: &[u8]| kind_of(plane, &Changes::of(plane));
         assert_eq!(kind_of(&noise(60_000, 25, 0, 1)), Some(Kind::Noise));
