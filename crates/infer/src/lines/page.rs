@@ -1,6 +1,6 @@
 //! Text being put together in memory.
 
-use crate::Printer;
+use crate::print::{Printer, ROOM};
 
 /// Text in blocks that are never moved.
 #[derive(Default)]
@@ -23,8 +23,7 @@ impl Page {
     /// Adds a value that is not null.
     #[inline(always)]
     pub fn print(&mut self, printer: &Printer, row: usize) {
-        const USUAL: usize = 64;
-        printer.print(row, self.with_room(USUAL));
+        printer.print(row, self.with_room(printer.text(row).map_or(ROOM, str::len)));
     }
 
     /// Puts a line end in place of the byte that was just pushed.
@@ -52,5 +51,24 @@ impl Page {
     fn turn(&mut self, wanted: usize) {
         let size = (2 * self.block.capacity()).clamp(4 << 10, 256 << 10).max(wanted);
         self.full.push(std::mem::replace(&mut self.block, Vec::with_capacity(size)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::StringArray;
+
+    use super::*;
+
+    #[test]
+    fn long_values_start_new_blocks_instead_of_growing_one() {
+        let (text, mut page) = ("a".repeat(1000), Page::default());
+        let printer = Printer::new(&(Arc::new(StringArray::from(vec![text.as_str()])) as _)).unwrap();
+        (0..2000).for_each(|_| page.print(&printer, 0));
+        let blocks = page.into_blocks();
+        assert!(blocks.iter().all(|block| block.capacity() <= 256 << 10));
+        assert!(blocks.concat() == text.repeat(2000).as_bytes());
     }
 }

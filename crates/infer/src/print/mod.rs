@@ -19,7 +19,7 @@ pub use self::shorts::Shorts;
 use crate::calendar::{FOUR_DIGIT_YEARS, SECONDS_PER_DAY};
 
 /// The bytes that printing one value that is not text may write to.
-const ROOM: usize = 48;
+pub(crate) const ROOM: usize = 48;
 
 /// The types whose printed values a [`Guess`](crate::Guess) or a forced [`Reading`](crate::Reading) reads back.
 #[rustfmt::skip]
