@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+pub(crate) const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const MINUS: u64 = (b'-' ^ b'0') as u64;
-const EIGHT_DIGITS: u64 = 100_000_000;
+pub(crate) const EIGHT_DIGITS: u64 = 100_000_000;
 const NEGATIVE: u64 = 1 << 63;
 const DECLINED: u64 = 1;
 

@@ -6,10 +6,7 @@ use multiversion::multiversion;
 
 use super::{ROOM, Shorts, write_words};
 use crate::LANES;
-use crate::parse::words::{down, up};
-
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-const EIGHT_DIGITS: u64 = 100_000_000;
+use crate::parse::words::{EIGHT_DIGITS, ZEROS, down, up};
 
 /// A number below 10^8 with leading zeros, the first in the lowest byte.
 /// Each step divides all lanes at once, by multiplying with a reciprocal.
