@@ -14,18 +14,15 @@ pub(super) fn positions<'a>(table: &Group, names: impl IntoIterator<Item = &'a S
 
 /// The scan of an operation's input, in parts that leave room for the writer's. A predicate would hide rows.
 pub(super) fn input_scan(output: &Scan, columns: Vec<Column>) -> Scan {
-    scan_in_parts(output, columns, 8 << 20)
-}
-
-/// The same for rows that go straight on to the writer, and are best still in the cache by then.
-pub(super) fn streamed_scan(output: &Scan, columns: Vec<Column>) -> Scan {
-    scan_in_parts(output, columns, 3 << 20)
-}
-
-fn scan_in_parts(output: &Scan, columns: Vec<Column>, bytes: u64) -> Scan {
-    let usual = output.context.part_bytes_for(columns.len(), 2 * bytes) / 2;
+    const CACHED_BYTES: u64 = 8 << 20;
+    let usual = output.context.part_bytes_for(columns.len(), 2 * CACHED_BYTES) / 2;
     let part_bytes = output.part_bytes.min(usual);
     Scan { part_bytes, ..Scan::new(&output.context, columns) }
+}
+
+/// The same for rows that go straight on to the writer. One that asks for small parts wants them still in the cache.
+pub(super) fn streamed_scan(output: &Scan, columns: Vec<Column>) -> Scan {
+    input_scan(&Scan { part_bytes: output.part_bytes / 4 * 3, ..output.clone() }, columns)
 }
 
 /// The first columns of `batch`, as many as `schema` has.
@@ -91,4 +88,18 @@ pub(super) fn taken(batch: &RecordBatch, positions: &UInt32Array) -> Result<Reco
 /// The rows of one or more batches at `order`, sharing no text with them.
 pub(super) fn gathered(batches: Vec<RecordBatch>, order: &UInt32Array) -> Result<RecordBatch> {
     combine(batches, order.len(), |column| compact(&take(&column, order)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use tabgrid_core::Context;
+
+    use super::*;
+
+    #[test]
+    fn only_a_writer_of_small_parts_gets_smaller_ones() {
+        let output = Scan::new(&Context::with_memory(64 << 30), (0..2048).map(Column::Value).collect());
+        let streamed = |part_bytes| streamed_scan(&Scan { part_bytes, ..output.clone() }, output.columns.clone());
+        assert_eq!([4 << 20, 64 << 20].map(|asked| streamed(asked).part_bytes), [3 << 20, 16 << 20]);
+    }
 }

@@ -79,7 +79,8 @@ impl NumberPages {
         }
         // Differences cost a narrow integer hardly more than a key, so its labels must pay within one page.
         let is_narrow = range.is_some_and(|(least, most)| most.abs_diff(least) < 1 << 20);
-        let most = if is_last || is_narrow { values.len() } else { MOST_PAYING };
+        // A short page, as of a wide table, belongs to a short row group.
+        let most = if is_last || is_narrow { values.len() } else { MOST_PAYING.min(4 * values.len()) };
         for run in values.chunks((values.len() / 4).clamp(STEP / 8, STEP)) {
             dictionary.keys_of(run, keys);
             let (new, done) = (dictionary.values.len() - before, keys.len());
@@ -121,4 +122,18 @@ fn are_ordered(values: &[i64], spread: u32) -> bool {
     };
     let widths: u32 = values.chunks(values.len().div_ceil(SAMPLES).max(16)).map(width).sum();
     values.len() >= 16 * SAMPLES && widths + 4 * SAMPLES as u32 <= spread * SAMPLES as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_page_opens_a_dictionary_only_if_its_values_repeat() {
+        let has_keys = |distinct: i64| {
+            let values: Vec<i64> = (0..512).map(|row| (row % distinct) << 40).collect();
+            NumberPages::new(8).find_keys(&values, None, false, &mut Vec::new())
+        };
+        assert_eq!([40, 490].map(has_keys), [true, false]);
+    }
 }

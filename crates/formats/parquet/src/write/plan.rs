@@ -19,6 +19,8 @@ use crate::pandas::{self, Pandas};
 use crate::read::{File, pages};
 use crate::schema::Columns;
 
+const WAITING_BYTES: u64 = 32 << 20;
+
 pub struct Plan {
     pub columns: Arc<Columns>,
     pub each: Vec<ColumnPlan>,
@@ -70,7 +72,8 @@ impl Plan {
             })
         };
         let each = codecs.enumerate().map(plan).collect::<Result<_>>()?;
-        Ok(Self { columns, each, waiting_bytes: options.context.part_bytes() / 2, for_fastparquet: false })
+        let waiting_bytes = options.context.part_bytes_for(columns.decoded.len(), WAITING_BYTES * 2) / 2;
+        Ok(Self { columns, each, waiting_bytes, for_fastparquet: false })
     }
 
     /// Makes the new rows fit those that `file` has.
