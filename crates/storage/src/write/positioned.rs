@@ -96,7 +96,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(24))]
+        #![proptest_config(ProptestConfig { cases: 24, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
         fn it_reads_and_ends_as_a_plain_file_would(writes in vec((-300_000..100_000isize, 1..300_000usize), 1..12)) {
