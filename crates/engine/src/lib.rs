@@ -41,7 +41,7 @@ pub use resources::default_context;
 pub use select::slice::{Axis, Slice};
 pub use select::window::window;
 pub use shelf::{Shelf, Ticket};
-pub use vector::{bits_where, keep_rows, without_nans};
+pub use vector::{bits_where, extremes, keep_rows, without_nans};
 pub use view::{Convert, Step, View};
 pub use write::regions::{Placement, copy_regions};
 pub use write::rows::{ROW_GROUP_BYTES, chain_small};

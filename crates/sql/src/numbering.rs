@@ -142,13 +142,8 @@ fn as_integers(key: &ArrayRef) -> Result<(ArrayRef, Axis)> {
     Ok((integers, Axis { least, most, labels: dictionary.map(|it| it.values().to_data()) }))
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 fn range_of<T: Copy + Ord + Into<i64>>(values: &[T]) -> (i64, i64) {
-    let (mut least, mut most) = (values[0], values[0]);
-    for value in values {
-        (least, most) = (least.min(*value), most.max(*value));
-    }
-    (least.into(), most.into())
+    tabgrid_engine::extremes(values).map_or((0, 0), |(least, most)| (least.into(), most.into()))
 }
 
 /// Moves each row's cell along one more axis.

@@ -27,6 +27,17 @@ pub fn bits_where<T: Copy, F: Fn(T) -> bool>(values: &[T], holds: F) -> BooleanB
     BooleanBuffer::new(words.into(), 0, values.len())
 }
 
+/// The least and the greatest value.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
+pub fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
+    let mut least = *values.first()?;
+    let mut most = least;
+    for value in values {
+        (least, most) = (least.min(*value), most.max(*value));
+    }
+    Some((least, most))
+}
+
 /// Whether any value differs from itself.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 #[allow(clippy::eq_op)]
@@ -84,6 +95,10 @@ mod tests {
             let values: Int16Array = (0..length).map(|at| (at % 9 != 4).then_some(at * 7 % 11)).collect();
             let plain = BooleanBuffer::collect_bool(values.len(), |at| values.value(at) > 4);
             assert_eq!(bits_where(values.values(), |value| value > 4), plain);
+            assert_eq!(
+                extremes(values.values()),
+                values.values().iter().copied().min().zip(values.values().iter().copied().max())
+            );
             let scale = |value| f64::from(value) * 0.1 + 3.0;
             assert_eq!(mapped::<_, Float64Type, _>(&values, scale), values.unary(scale));
         }

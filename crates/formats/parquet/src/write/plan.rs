@@ -19,7 +19,8 @@ use crate::pandas::{self, Pandas};
 use crate::read::{File, pages};
 use crate::schema::Columns;
 
-const WAITING_BYTES: u64 = 32 << 20;
+/// Up to half of a part of this size waits to fill a page.
+const PART_BYTES: u64 = 64 << 20;
 
 pub struct Plan {
     pub columns: Arc<Columns>,
@@ -72,7 +73,7 @@ impl Plan {
             })
         };
         let each = codecs.enumerate().map(plan).collect::<Result<_>>()?;
-        let waiting_bytes = options.context.part_bytes_for(columns.decoded.len(), WAITING_BYTES * 2) / 2;
+        let waiting_bytes = options.context.part_bytes_for(columns.decoded.len(), PART_BYTES) / 2;
         Ok(Self { columns, each, waiting_bytes, for_fastparquet: false })
     }
 

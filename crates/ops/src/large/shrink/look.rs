@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, downcast_integer_array};
 use arrow::compute::{cast, max, min};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type};
-use multiversion::multiversion;
 use tabgrid_core::Result;
 use tabgrid_core::values::array_bytes;
+use tabgrid_engine::extremes;
 
 use super::allowed::Allowed;
 use super::narrow::{resized, single};
@@ -91,11 +91,6 @@ pub(super) fn look_at(values: &ArrayRef, watch: &Watch, is_held: bool) -> Result
 }
 
 fn range<T: ArrowPrimitiveType<Native: Into<i128> + Ord>>(values: &PrimitiveArray<T>) -> Option<(i128, i128)> {
-    #[multiversion(targets = "simd")]
-    fn of_all<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
-        let first = *values.first()?;
-        Some(values.iter().fold((first, first), |(low, high), value| (low.min(*value), high.max(*value))))
-    }
-    let (low, high) = if values.null_count() == 0 { of_all(values.values())? } else { (min(values)?, max(values)?) };
+    let (low, high) = if values.null_count() == 0 { extremes(values.values())? } else { (min(values)?, max(values)?) };
     Some((low.into(), high.into()))
 }
