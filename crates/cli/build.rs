@@ -34,10 +34,16 @@ fn main() {
         println!("cargo::rustc-link-arg-bins={script}");
     }
     // Blosc's Snappy needs a few functions of the C++ library, and loading the shared one is a fifth of the start.
-    let answer = Command::new("cc").arg("-print-file-name=libstdc++.a").output();
+    // The unwinder is another file to load.
+    ["stdc++", "gcc_eh"].into_iter().filter(|_| target == host).for_each(link_statically);
+}
+
+/// Where the C compiler has no archive of the library, the shared one is used.
+fn link_statically(library: &str) {
+    let answer = Command::new("cc").arg(format!("-print-file-name=lib{library}.a")).output();
     let archive = answer.map(|answer| String::from_utf8_lossy(&answer.stdout).trim().to_owned()).unwrap_or_default();
-    if let Some(folder) = Path::new(&archive).parent().filter(|folder| target == host && folder.is_absolute()) {
+    if let Some(folder) = Path::new(&archive).parent().filter(|folder| folder.is_absolute()) {
         println!("cargo::rustc-link-search=native={}", folder.display());
-        println!("cargo::rustc-link-lib=static:-bundle=stdc++");
+        println!("cargo::rustc-link-lib=static:-bundle={library}");
     }
 }
