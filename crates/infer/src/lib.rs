@@ -13,7 +13,7 @@ mod print;
 mod reading;
 mod spelling;
 
-pub use builder::{Builder, Misfit, append_span, typed_column};
+pub use builder::{Builder, Misfit, typed_column};
 pub use cells::{Cell, CellBatches, CellGuess, CellReading, StringGuess, table_position, tree_of_tables};
 pub use guess::Guess;
 pub use parse::words::{LANES, Words};

@@ -1,6 +1,7 @@
-//! Picks values of any length by position. Short ones are copied as one fixed block, without a call, and the next
-//! value overwrites the excess.
+//! Copies values of any length. Short ones are copied as one fixed block, without a call, and the next value
+//! overwrites the excess.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, StringArray, UInt32Array};
@@ -16,6 +17,20 @@ pub fn check_offset<O: OffsetSizeTrait>(bytes: usize) -> Result<()> {
         return Err(Error::refused("one batch of rows holds more than 2 GB of text").help("pass a smaller `--memory`"));
     }
     Ok(())
+}
+
+/// Appends `text[span]`.
+#[inline(always)]
+pub fn append_span(out: &mut Vec<u8>, text: &[u8], span: Range<usize>) {
+    let (start, length) = (out.len(), span.end.wrapping_sub(span.start));
+    match (text[span.start..].first_chunk::<BLOCK>(), out.spare_capacity_mut().first_chunk_mut::<BLOCK>()) {
+        (Some(block), Some(room)) if length <= BLOCK => {
+            room.write_copy_of_slice(block);
+            // SAFETY: at least `length` spare bytes were just initialised.
+            unsafe { out.set_len(start + length) };
+        }
+        _ => out.extend_from_slice(&text[span]),
+    }
 }
 
 /// Appends the values at `positions` of those that lie end to end in `bytes` to `out`, and their ends to `ends`.

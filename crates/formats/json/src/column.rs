@@ -11,9 +11,10 @@ use tabgrid_core::arrow::array::{
 };
 use tabgrid_core::arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use tabgrid_core::arrow::datatypes::{DataType, Field, Fields};
+use tabgrid_core::values::append_span;
 use tabgrid_core::values::cast_exact;
 use tabgrid_core::{Error, ErrorKind, Result};
-use tabgrid_infer::{Misfit, StringGuess, append_span};
+use tabgrid_infer::{Misfit, StringGuess};
 
 use crate::canonical::{canonical, in_key_order, mixed_text};
 use crate::cursor::Cursor;

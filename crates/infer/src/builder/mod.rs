@@ -11,7 +11,6 @@ use arrow::array::ArrayRef;
 use tabgrid_core::Result;
 
 use self::store::Store;
-pub use self::store::append_span;
 use crate::parse::{self, moment, number};
 use crate::reading::{Parser, Reading};
 use crate::{Guess, Spelling};

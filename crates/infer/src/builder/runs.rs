@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use tabgrid_core::values::append_span;
+
 use super::Builder;
-use super::store::{Store, append_span};
+use super::store::Store;
 use crate::Dates;
 use crate::lines::masks::{BLOCK, BlockLoop, Masks, Vectors};
 use crate::lines::unquote;

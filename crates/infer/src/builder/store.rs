@@ -1,6 +1,5 @@
 //! The buffers of a column being built.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -120,20 +119,5 @@ impl Store {
                 nulls,
             )
         })
-    }
-}
-
-/// Appends `text[span]`. A copy of a fixed size is a few instructions, where one of any size is a call.
-#[inline(always)]
-pub fn append_span(out: &mut Vec<u8>, text: &[u8], span: Range<usize>) {
-    const SHORT: usize = 32;
-    let (start, length) = (out.len(), span.end.wrapping_sub(span.start));
-    match (text[span.start..].first_chunk::<SHORT>(), out.spare_capacity_mut().first_chunk_mut::<SHORT>()) {
-        (Some(block), Some(room)) if length <= SHORT => {
-            room.write_copy_of_slice(block);
-            // SAFETY: at least `length` spare bytes were just initialised.
-            unsafe { out.set_len(start + length) };
-        }
-        _ => out.extend_from_slice(&text[span]),
     }
 }

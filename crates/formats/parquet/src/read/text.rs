@@ -1,19 +1,19 @@
 //! Text and binary values, each stored after its length.
 //!
-//! Short values are copied as one fixed block, which the next value partly overwrites.
 //! Invariant: text is checked to be UTF-8 once, as a dictionary or as a batch, before Arrow sees it.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, GenericBinaryArray, GenericStringArray, OffsetSizeTrait};
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
-use tabgrid_core::values::{check_offset, gather_bytes};
+use tabgrid_core::values::{append_span, check_offset, gather_bytes};
 use tabgrid_core::{Bytes, Error, Result};
 
 use super::flat::Values;
 use super::spread::spread;
 use crate::encoding::cut_short;
 
+/// Spare bytes after the last value, with which that too is copied without a call.
 const BLOCK: usize = 32;
 
 /// Values end to end. `offsets` starts at zero, rises, and ends at the length of `bytes`.
@@ -29,20 +29,6 @@ impl<O: OffsetSizeTrait> Packed<O> {
         Self { offsets, bytes: Vec::with_capacity(bytes + BLOCK) }
     }
 
-    /// Appends the first `length` bytes of `source`.
-    #[inline]
-    fn push(&mut self, source: &[u8], length: usize) {
-        let end = self.bytes.len() + length;
-        match source.first_chunk::<BLOCK>() {
-            Some(block) if length <= BLOCK => {
-                self.bytes.extend_from_slice(block);
-                self.bytes.truncate(end);
-            }
-            _ => self.bytes.extend_from_slice(&source[..length]),
-        }
-        self.offsets.push(O::usize_as(end));
-    }
-
     /// Appends `count` plain values, and returns the bytes that they took.
     fn push_plain(&mut self, plain: &[u8], count: usize) -> Result<usize> {
         let mut rest = plain;
@@ -50,7 +36,8 @@ impl<O: OffsetSizeTrait> Packed<O> {
             let (length, value) = rest.split_first_chunk().ok_or_else(cut_short)?;
             let length = u32::from_le_bytes(*length) as usize;
             rest = value.get(length..).ok_or_else(cut_short)?;
-            self.push(value, length);
+            append_span(&mut self.bytes, value, 0..length);
+            self.offsets.push(O::usize_as(self.bytes.len()));
         }
         check_offset::<O>(self.bytes.len())?;
         Ok(plain.len() - rest.len())
@@ -64,7 +51,6 @@ impl<O: OffsetSizeTrait> Packed<O> {
 
 pub struct Texts<O> {
     is_text: bool,
-    /// Padded with one block, so that the last labels too are copied without a call.
     dictionary: Packed<O>,
     dictionary_is_utf8: bool,
     dense: Packed<O>,
