@@ -1,7 +1,7 @@
 //! The calls that change the disk. Every commit sequence is made of these, and each passes [`faults`] first.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IoSlice};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -50,6 +50,22 @@ impl Writable {
             Some(_) => {}
         }
         Err(faults::injected())
+    }
+
+    /// Writes `pieces` one after another, in one call where the system takes them all.
+    pub fn write_pieces_at(&self, mut offset: u64, mut pieces: &mut [IoSlice<'_>]) -> io::Result<()> {
+        step(&self.path)?;
+        IoSlice::advance_slices(&mut pieces, 0);
+        while !pieces.is_empty() {
+            match rustix::io::retry_on_intr(|| rustix::io::pwritev(&self.file, pieces, offset))? {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                wrote => {
+                    IoSlice::advance_slices(&mut pieces, wrote);
+                    offset += wrote as u64;
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn set_len(&self, length: u64) -> io::Result<()> {

@@ -51,7 +51,7 @@ impl TextOutput {
     pub fn encode(&self, blocks: Vec<Vec<u8>>) -> Result<Commit<'_>> {
         let blocks = blocks.into_iter().filter(|block| !block.is_empty());
         let blocks = blocks.map(|block| self.pack(block)).collect::<Result<Vec<_>>>()?;
-        Ok(Box::new(move || blocks.into_iter().try_for_each(|block| self.write(&block))))
+        Ok(Box::new(move || self.write(&blocks.iter().map(Vec::as_slice).collect::<Vec<_>>())))
     }
 
     pub fn finish(self) -> Result<()> {
@@ -68,14 +68,14 @@ impl TextOutput {
         }
     }
 
-    fn write(&self, block: &[u8]) -> Result<()> {
+    fn write(&self, blocks: &[&[u8]]) -> Result<()> {
         match &self.target {
-            Target::New(stream) => stream.write(block),
+            Target::New(stream) => stream.write_pieces(blocks),
             Target::Existing { file, line_end, is_line_open, .. } => {
-                if is_line_open.swap(false, Ordering::Relaxed) {
+                if !blocks.is_empty() && is_line_open.swap(false, Ordering::Relaxed) {
                     file.append(&self.pack(line_end.as_bytes().to_vec())?)?;
                 }
-                file.append(block).map(drop)
+                blocks.iter().try_for_each(|block| file.append(block).map(drop))
             }
         }
     }

@@ -9,6 +9,9 @@ pub trait Destination: Send + Sync {
     /// Where in the file the next bytes will lie.
     fn position(&self) -> u64;
     fn write(&self, bytes: &[u8]) -> Result<()>;
+    fn write_pieces(&self, pieces: &[&[u8]]) -> Result<()> {
+        pieces.iter().try_for_each(|piece| self.write(piece))
+    }
     fn finish(self: Box<Self>) -> Result<()>;
 }
 
@@ -19,6 +22,10 @@ impl Destination for Stream {
 
     fn write(&self, bytes: &[u8]) -> Result<()> {
         Stream::write(self, bytes)
+    }
+
+    fn write_pieces(&self, pieces: &[&[u8]]) -> Result<()> {
+        Stream::write_pieces(self, pieces)
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -6,56 +6,33 @@ use std::os::fd::AsFd;
 
 use parking_lot::Mutex;
 use tabgrid_core::arrow::buffer::Buffer;
-use tabgrid_core::{Commit, Output, Result};
+use tabgrid_core::{Blob, Commit, Output, Result};
 
-use super::reserve::Reserve;
-use crate::Packing;
-use crate::disk::Writable;
+use crate::{Packing, PositionedFile};
 
 /// The staged file, or standard output.
 pub struct Stream {
     packing: Option<Packing>,
-    state: Mutex<(BufWriter<Drain>, u64)>,
+    drain: Drain,
 }
 
 enum Drain {
-    Staged(Writable, u64, Reserve),
-    /// Not `io::Stdout`, which would search every write for a line end.
-    Standard(File),
-}
-
-impl Write for Drain {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::Staged(file, end, reserve) => {
-                reserve.cover(&file.file, *end, *end + bytes.len() as u64);
-                file.write_at(*end, bytes)?;
-                *end += bytes.len() as u64;
-                Ok(bytes.len())
-            }
-            Self::Standard(file) => file.write(bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        match self {
-            Self::Staged(file, end, reserve) => reserve.release(&file.file, *end),
-            Self::Standard(_) => Ok(()),
-        }
-    }
+    Staged(PositionedFile),
+    /// With the number of bytes written. Not `io::Stdout`, which would search every write for a line end.
+    Standard(Mutex<(BufWriter<File>, u64)>),
 }
 
 impl Stream {
     pub fn create(output: &Output) -> Result<Self> {
         let drain = match &output.staged {
-            Some(path) => Drain::Staged(Writable::create(path, 0o666)?, 0, Reserve::default()),
+            Some(path) => Drain::Staged(PositionedFile::open(path, true)?),
             None => {
                 io::stdout().flush()?;
-                Drain::Standard(io::stdout().as_fd().try_clone_to_owned()?.into())
+                let file = io::stdout().as_fd().try_clone_to_owned()?.into();
+                Drain::Standard(Mutex::new((BufWriter::with_capacity(32 << 10, file), 0)))
             }
         };
-        let state = Mutex::new((BufWriter::with_capacity(32 << 10, drain), 0));
-        Ok(Self { packing: Packing::of_name(&output.name), state })
+        Ok(Self { packing: Packing::of_name(&output.name), drain })
     }
 
     /// The packing that the output's name asks for.
@@ -73,10 +50,20 @@ impl Stream {
 
     /// Adds `bytes` as they are.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        let (writer, position) = &mut *self.state.lock();
-        writer.write_all(bytes)?;
-        *position += bytes.len() as u64;
-        Ok(())
+        self.write_pieces(&[bytes])
+    }
+
+    /// Adds `pieces` as they are, with less copying than one at a time.
+    pub fn write_pieces(&self, pieces: &[&[u8]]) -> Result<()> {
+        match &self.drain {
+            Drain::Staged(file) => file.append(pieces),
+            Drain::Standard(state) => {
+                let (writer, position) = &mut *state.lock();
+                Ok(pieces
+                    .iter()
+                    .try_for_each(|piece| writer.write_all(piece).map(|()| *position += piece.len() as u64))?)
+            }
+        }
     }
 
     /// Packs `bytes` on the calling thread, if the output is packed, and returns the commit that adds them.
@@ -87,7 +74,10 @@ impl Stream {
 
     /// The number of bytes written.
     pub fn position(&self) -> u64 {
-        self.state.lock().1
+        match &self.drain {
+            Drain::Staged(file) => file.size(),
+            Drain::Standard(state) => state.lock().1,
+        }
     }
 
     pub fn finish(self) -> Result<()> {
@@ -95,6 +85,9 @@ impl Stream {
         if let Some(packing) = self.packing.filter(|_| self.position() == 0) {
             self.write(&packing.pack(&[])?)?;
         }
-        Ok(self.state.into_inner().0.flush()?)
+        match self.drain {
+            Drain::Staged(file) => file.finish(),
+            Drain::Standard(state) => Ok(state.into_inner().0.flush()?),
+        }
     }
 }

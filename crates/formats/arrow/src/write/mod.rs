@@ -68,7 +68,7 @@ impl Writer {
 
     fn write(&self, message: &Encoded) -> Result<Block> {
         let start = self.destination.position();
-        message.pieces.iter().try_for_each(|piece| self.destination.write(piece))?;
+        self.destination.write_pieces(&message.pieces.iter().map(|piece| &piece[..]).collect::<Vec<_>>())?;
         let length = self.destination.position() - start;
         Ok(Block::new(start as i64, message.header_bytes as i32, (length - message.header_bytes) as i64))
     }

@@ -65,7 +65,7 @@ impl Chunk {
 
     pub fn write(self, destination: &dyn Destination) -> Result<ColumnChunkMetaData> {
         let start = destination.position();
-        self.bytes.iter().try_for_each(|bytes| destination.write(bytes))?;
+        destination.write_pieces(&self.bytes.iter().map(|page| &page[..]).collect::<Vec<_>>())?;
         let metadata = self.metadata.set_dictionary_page_offset((self.dictionary_bytes > 0).then_some(start as i64));
         let metadata = metadata.set_data_page_offset((start + self.dictionary_bytes) as i64);
         metadata.set_total_compressed_size((destination.position() - start) as i64).build().map_err(fault)
