@@ -9,6 +9,7 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 /// A longer bound is shortened, so that long values do not swell the footer.
 pub const LONGEST_BOUND: usize = 256;
 
+#[derive(Clone)]
 pub struct Bounds {
     column: ColumnDescPtr,
     /// Of numbers, as keys that sort as signed integers.
@@ -136,21 +137,28 @@ fn float_keys(bits: &[i64], magnitude: i64, infinity: i64) -> (i64, i64, u64) {
     (least, most, nans as u64)
 }
 
-fn text_bounds(mut least: Vec<u8>, mut most: Vec<u8>, column: &ColumnDescriptor, nulls: Option<u64>) -> Statistics {
+fn text_bounds(mut least: Vec<u8>, most: Vec<u8>, column: &ColumnDescriptor, nulls: Option<u64>) -> Statistics {
     let is_text = column.converted_type() != parquet::basic::ConvertedType::NONE;
     let least_is_whole = least.len() <= LONGEST_BOUND;
     if !least_is_whole {
         least.truncate((0..=LONGEST_BOUND).rfind(|end| !is_text || least[*end] & 0xC0 != 0x80).unwrap_or(0));
     }
-    // Raising the last byte of a prefix makes it a bound from above. Text stays UTF-8 if that byte stays ASCII.
-    let raised =
-        (most.len() > LONGEST_BOUND).then(|| most[..LONGEST_BOUND].iter().rposition(|byte| *byte < 0x7F)).flatten();
-    if let Some(last) = raised {
-        most.truncate(last + 1);
-        most[last] += 1;
+    let raised = (most.len() > LONGEST_BOUND).then(|| raised(&most[..LONGEST_BOUND], is_text)).flatten();
+    let most_is_whole = raised.is_none();
+    let stored =
+        ValueStatistics::new(Some(least.into()), Some(ByteArray::from(raised.unwrap_or(most))), None, nulls, false);
+    Statistics::ByteArray(stored.with_min_is_exact(least_is_whole).with_max_is_exact(most_is_whole))
+}
+
+/// A bound from above for all that starts with `prefix`: that up to its last byte or character that can be raised.
+fn raised(prefix: &[u8], is_text: bool) -> Option<Vec<u8>> {
+    if !is_text {
+        let last = prefix.iter().rposition(|byte| *byte < u8::MAX)?;
+        return Some([&prefix[..last], &[prefix[last] + 1]].concat());
     }
-    let stored = ValueStatistics::new(Some(ByteArray::from(least)), Some(ByteArray::from(most)), None, nulls, false);
-    Statistics::ByteArray(stored.with_min_is_exact(least_is_whole).with_max_is_exact(raised.is_none()))
+    let text = prefix.utf8_chunks().next()?.valid();
+    let (last, next) = text.char_indices().rev().find_map(|(at, it)| Some((at, char::from_u32(u32::from(it) + 1)?)))?;
+    Some(format!("{}{next}", &text[..last]).into_bytes())
 }
 
 /// Statistics without bounds.
@@ -167,5 +175,35 @@ pub fn counts_only(physical: Type, nulls: Option<u64>, nans: Option<u64>) -> Sta
         Type::DOUBLE => Statistics::Double(counts(nulls, nans)),
         Type::BYTE_ARRAY => Statistics::ByteArray(counts(nulls, nans)),
         Type::FIXED_LEN_BYTE_ARRAY => Statistics::FixedLenByteArray(counts(nulls, nans)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_bound_is_raised_in_any_script() {
+        let text =
+            |text: &str, bytes: usize| String::from_utf8(raised(&text.as_bytes()[..bytes], true).unwrap()).unwrap();
+        assert_eq!([text("abc", 2), text("一丁七", 7), text("a\u{10FFFF}\u{D7FF}", 8)], ["ac", "一丂", "b"]);
+        assert_eq!(raised(&[0x80, 0xFE, 0xFF], false), Some(vec![0x80, 0xFF]));
+        assert_eq!(raised(&[0xFF; 3], false), None);
+    }
+
+    #[test]
+    fn the_vector_loops_find_the_plain_extremes() {
+        let odd = [f64::NAN, -f64::NAN, f64::INFINITY, -5e-324];
+        for length in [1, 7, 64, 201] {
+            let value =
+                |at: usize| odd.get(at * 7 % 50).filter(|_| at > 0).map_or((at * at % 37) as f64 - 20.5, |it| *it);
+            let floats: Vec<f64> = (0..length).map(value).collect();
+            let bits: Vec<i64> = floats.iter().map(|value| value.to_bits() as i64).collect();
+            assert_eq!(integer_keys(&bits, 0), (*bits.iter().min().unwrap(), *bits.iter().max().unwrap()));
+            let key = |value: f64| value.signum() as i64 * value.abs().to_bits() as i64;
+            let [least, most] = [f64::min, f64::max].map(|pick| key(floats.iter().copied().reduce(pick).unwrap()));
+            let nans = floats.iter().filter(|value| value.is_nan()).count() as u64;
+            assert_eq!(float_keys(&bits, i64::MAX, f64::INFINITY.to_bits() as i64), (least, most, nans));
+        }
     }
 }

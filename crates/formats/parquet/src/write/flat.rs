@@ -63,7 +63,7 @@ impl<'a> FlatColumn<'a> {
         let values = match (column.physical_type(), physical::width(&column)) {
             (Type::BOOLEAN, _) => Values::Booleans,
             (_, width) if has_labels => Values::Labels(Labels::new(own.categories.clone().unwrap_or_default(), width)),
-            (_, Some(width)) => Values::Numbers(NumberPages::new(width)),
+            (_, Some(width)) => Values::Numbers(NumberPages::new(column.physical_type(), width)),
             (_, None) => Values::Text(TextPages::new(own.is_keyed.clone())),
         };
         Some(Self {

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod chunk;
+mod copy;
 mod dictionary;
 mod flat;
 mod labels;
@@ -108,7 +109,7 @@ impl Sink for Writer {
 
     fn copy_rows(&self, _group: &str, stored: &(dyn Any + Send + Sync)) -> Result<Option<Commit<'_>>> {
         let Some(stored) = stored.downcast_ref::<StoredRows>() else { return Ok(None) };
-        Ok(row_group::copy(&self.plan, stored)?.map(|encoded| self.commit(encoded)))
+        Ok(copy::copy(&self.plan, stored)?.map(|encoded| self.commit(encoded)))
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use parquet::basic::{BrotliLevel, Compression, Encoding, GzipLevel, PageType, Type, ZstdLevel};
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnChunkMetaDataBuilder, PageEncodingStats};
 use parquet::schema::types::ColumnDescPtr;
+use tabgrid_chunked::Filter;
 use tabgrid_chunked::codec::{gzip_encode, zstd_encode_numbers};
 use tabgrid_core::{Bytes, Codec, Error, Result};
 
@@ -14,7 +15,6 @@ use super::chunk::Chunk;
 use crate::footer::fault;
 use crate::thrift::Struct;
 
-const ZSTD_LEVEL: i32 = 3;
 const GZIP_LEVEL: i32 = 6;
 
 pub fn compression_of(codec: Option<&Codec>) -> Result<Compression> {
@@ -22,7 +22,9 @@ pub fn compression_of(codec: Option<&Codec>) -> Result<Compression> {
         None => Compression::UNCOMPRESSED,
         Some(Codec::Snappy) => Compression::SNAPPY,
         Some(Codec::Lz4) => Compression::LZ4_RAW,
-        Some(Codec::Zstd(level)) => Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(ZSTD_LEVEL)).map_err(fault)?),
+        Some(Codec::Zstd(level)) => {
+            Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(Filter::ZSTD_LEVEL)).map_err(fault)?)
+        }
         Some(Codec::Gzip(level) | Codec::Zlib(level)) => {
             Compression::GZIP(GzipLevel::try_new(level.unwrap_or(GZIP_LEVEL) as u32).map_err(fault)?)
         }

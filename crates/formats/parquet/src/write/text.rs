@@ -7,13 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use parquet::basic::Encoding;
+use tabgrid_core::values::append_span;
 
 use super::bounds::Bounds;
 use super::dictionary::{MOST_BYTES, Strings, head_of};
 use super::flat::Scratch;
 use super::trial::{STEP, suggests_few};
-
-const BLOCK: usize = 32;
 
 pub struct TextPages {
     is_keyed: Arc<OnceLock<bool>>,
@@ -56,9 +55,7 @@ impl TextPages {
     pub fn encode(&mut self, pieces: &[ArrayRef], bounds: &mut Bounds, scratch: &mut Scratch) -> Encoding {
         self.bytes += runs(pieces).map(|(_, offsets)| (offsets[offsets.len() - 1] - offsets[0]) as u64).sum::<u64>();
         if *self.is_keyed.get_or_init(|| repeat_enough(pieces)) && self.dictionary.bytes() < MOST_BYTES {
-            for run in runs(pieces) {
-                scratch.keys.extend(values(run).map(|(source, length)| self.dictionary.key_of(source, length)));
-            }
+            runs(pieces).for_each(|run| self.dictionary.keys_of(run, &mut scratch.keys));
             return Encoding::RLE_DICTIONARY;
         }
         let body = &mut scratch.body;
@@ -66,13 +63,7 @@ impl TextPages {
             for (source, length) in values(run) {
                 bounds.add_text(&source[..length], head_of(source, length) as u64);
                 body.extend_from_slice(&(length as u32).to_le_bytes());
-                let end = body.len() + length;
-                // A block of a fixed size is copied without a call.
-                match source.first_chunk::<BLOCK>() {
-                    Some(block) if length <= BLOCK => body.extend_from_slice(block),
-                    _ => body.extend_from_slice(&source[..length]),
-                }
-                body.truncate(end);
+                append_span(body, source, 0..length);
             }
         }
         Encoding::PLAIN

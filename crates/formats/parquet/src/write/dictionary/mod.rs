@@ -1,28 +1,61 @@
 //! Dictionaries that give each distinct value the next free key.
 //!
-//! Slots hold a key plus one, so that a fresh table of zeros is empty. Hashes are seeded per process;
-//! keys depend only on the order of the values.
+//! A run of values is first looked up without a branch, so that cache misses overlap. Only those that were not found
+//! so are then searched for, or added. Slots hold a key plus one, so that a fresh table of zeros is empty.
+//! Invariant: hashes are seeded per process, and keys depend only on the order of the values.
 
+mod lattice;
 mod numbers;
 mod strings;
 
+use multiversion::multiversion;
+
+pub use lattice::Kind;
 pub use numbers::Numbers;
 pub use strings::{MOST_BYTES, Strings, head_of};
 
+/// Values looked up together.
+const RUN: usize = 512;
+/// The key that an empty slot gives.
+const UNKNOWN: u32 = u32::MAX;
 const FIRST_SLOTS: usize = 1 << 8;
+
 /// Sparse tables save mispredicted probes, until they outgrow the cache.
 fn slots_for(keys: usize) -> usize {
     (keys * if keys < 1 << 14 { 8 } else { 3 }).next_power_of_two().max(FIRST_SLOTS)
 }
 
-/// A table of `size` slots that holds keys with these hashes.
-fn table(size: usize, hashes: impl Iterator<Item = usize>) -> Vec<u32> {
+/// A table of `size` slots that holds these keys, each after its hash.
+fn table(size: usize, keys: impl Iterator<Item = (usize, u32)>) -> Vec<u32> {
     let mut slots = vec![0; size];
-    for (mut slot, key) in hashes.zip(1..) {
+    for (mut slot, key) in keys {
         while slots[slot & (size - 1)] != 0 {
             slot += 1;
         }
-        slots[slot & (size - 1)] = key;
+        slots[slot & (size - 1)] = key + 1;
     }
     slots
+}
+
+/// A bit for each key that is unknown.
+#[multiversion(targets = "simd")]
+fn unknown(keys: &[u32; RUN]) -> [u64; RUN / 64] {
+    let mut words = [0; RUN / 64];
+    for (word, keys) in words.iter_mut().zip(keys.as_chunks::<64>().0) {
+        for (bit, key) in keys.iter().enumerate() {
+            *word |= u64::from(*key == UNKNOWN) << bit;
+        }
+    }
+    words
+}
+
+/// Replaces each unknown key with what `find` gives for its position.
+#[inline(always)]
+fn fill_in(keys: &mut [u32; RUN], mut find: impl FnMut(usize) -> u32) {
+    for (start, mut word) in (0..).step_by(64).zip(unknown(keys)) {
+        while word != 0 {
+            let at = start + word.trailing_zeros() as usize;
+            (keys[at], word) = (find(at), word & (word - 1));
+        }
+    }
 }

@@ -1,16 +1,14 @@
-//! A dictionary of numbers: by position where they are integers in a narrow range, and else by hash.
+//! A dictionary of numbers: by their place on a lattice where they have one, and else by hash.
+//!
+//! Invariant: a value's key is in one of the two tables.
 
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use multiversion::multiversion;
 
-use super::{slots_for, table};
-
-/// Numbers looked up together.
-const RUN: usize = 512;
-/// The widest range of integers that is looked up by position.
-const WIDEST_RANGE: u64 = 1 << 18;
+use super::lattice::{Kind, Lattice};
+use super::{RUN, UNKNOWN, fill_in, slots_for, table};
 
 /// The first slot for a number in a table of `size` slots. The fold lets a float's high bits reach the product.
 #[inline(always)]
@@ -19,112 +17,118 @@ fn slot_of(value: i64, seed: u64, size: usize) -> usize {
     ((bits ^ bits >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (size.leading_zeros() + 1)) as usize
 }
 
-/// Gives each value the key in its first slot, and lists those for which that is not its own; returns how many.
-///
-/// Most values are there. Nothing here branches on them, so that cache misses overlap.
+/// Gives each value the key in its first slot, if that is its own.
 #[multiversion(targets = "simd")]
-fn look_once(run: &[i64], seed: u64, slots: &[u32], known: &[i64], keys: &mut [u32], missed: &mut [u16; RUN]) -> usize {
+fn look_once(run: &[i64], seed: u64, slots: &[u32], known: &[i64], keys: &mut [u32]) {
     for (key, value) in keys.iter_mut().zip(run) {
         *key = slot_of(*value, seed, slots.len()) as u32;
     }
-    let (labels, mut differing) = (if known.is_empty() { &[0] } else { known }, [0u8; RUN]);
     keys.iter_mut().for_each(|key| *key = slots[*key as usize].wrapping_sub(1));
-    for ((key, value), differs) in keys.iter().zip(run).zip(&mut differing) {
-        *differs = u8::from((labels[(*key as usize).min(labels.len() - 1)] != *value) | (*key == u32::MAX));
+    let known = if known.is_empty() { &[0] } else { known };
+    for (key, value) in keys.iter_mut().zip(run) {
+        *key |= if known[(*key as usize).min(known.len() - 1)] == *value { 0 } else { UNKNOWN };
     }
-    let mut misses = 0;
-    for (group, flags) in differing.as_chunks::<16>().0.iter().enumerate() {
-        if *flags != [0; 16] {
-            for (lane, differs) in flags.iter().enumerate() {
-                missed[misses % RUN] = (16 * group + lane) as u16;
-                misses += usize::from(*differs);
-            }
-        }
-    }
-    misses
 }
 
 /// A dictionary of numbers, by their bits.
 pub struct Numbers {
     pub values: Vec<i64>,
+    /// With a slot for each place, and an empty one for the values that have none.
+    placed: Option<(Lattice, Vec<u32>)>,
+    hashed: Hashed,
+}
+
+struct Hashed {
     slots: Vec<u32>,
-    /// The value of the first slot, while values are looked up by position.
-    base: Option<i64>,
+    count: usize,
     seed: u64,
 }
 
-impl Default for Numbers {
-    fn default() -> Self {
-        Self { values: Vec::new(), slots: Vec::new(), base: Some(0), seed: RandomState::default().hash_one(0) }
-    }
-}
-
 impl Numbers {
-    /// Readies the table for `count` values that lie within `range`, if that is known.
-    pub fn expect(&mut self, range: Option<(i64, i64)>, count: usize) {
-        let Some(base) = self.base else { return };
-        let covered = |value: i64| (value.wrapping_sub(base) as u64) < self.slots.len() as u64;
-        if range.is_some_and(|(least, most)| covered(least) && covered(most) && most.abs_diff(least) < WIDEST_RANGE) {
-            return;
-        }
-        let range = range
-            .map(|range| self.values.iter().fold(range, |(least, most), value| (least.min(*value), most.max(*value))));
-        match range
-            .filter(|(least, most)| most.abs_diff(*least) < WIDEST_RANGE.min(8 * count.max(self.slots.len()) as u64))
-        {
-            Some((least, most)) => {
-                (self.base, self.slots) = (Some(least), vec![0; most.abs_diff(least) as usize + 1]);
-                self.values.iter().zip(1..).for_each(|(value, key)| self.slots[value.abs_diff(least) as usize] = key);
-            }
-            None => (self.base, self.slots) = (None, Vec::new()),
-        }
+    /// An empty one, for values like the `first`.
+    pub fn new(first: &[i64], kind: Kind) -> Self {
+        let placed = Lattice::around(first, kind).map(|lattice| (lattice, vec![0; lattice.size as usize + 1]));
+        let hashed = Hashed { slots: Vec::new(), count: 0, seed: RandomState::default().hash_one(0) };
+        Self { values: Vec::new(), placed, hashed }
     }
 
     /// Appends the key of each value.
     pub fn keys_of(&mut self, values: &[i64], keys: &mut Vec<u32>) {
-        let start = keys.len();
-        keys.resize(start + values.len(), 0);
-        for (run, keys) in values.chunks(RUN).zip(keys[start..].chunks_mut(RUN)) {
-            match self.base {
-                Some(base) => self.by_position(run, base, keys),
-                None => self.by_hash(run, keys),
+        for run in values.chunks(RUN) {
+            if has_few_changes(run) {
+                run.chunk_by(|a, b| a == b).for_each(|same| keys.resize(keys.len() + same.len(), self.key_of(same[0])));
+            } else {
+                keys.extend_from_slice(&self.keys_of_run(run)[..run.len()]);
             }
         }
     }
 
-    fn by_position(&mut self, run: &[i64], base: i64, keys: &mut [u32]) {
-        let (slots, known) = (&mut self.slots[..], &mut self.values);
-        for (key, value) in keys.iter_mut().zip(run) {
-            *key = key_in(&mut slots[value.wrapping_sub(base) as usize], *value, known);
+    fn key_of(&mut self, value: i64) -> u32 {
+        if let Some((lattice, slots)) = &mut self.placed
+            && let Some(place) = lattice.place_of(value)
+        {
+            return key_in(&mut slots[place as usize], value, &mut self.values);
         }
+        self.hashed.make_room(1, &self.values);
+        self.hashed.key_of(value, &mut self.values)
     }
 
-    fn by_hash(&mut self, run: &[i64], keys: &mut [u32]) {
-        let (known, seed) = (&mut self.values, self.seed);
-        // With room for the whole run, the loops below never have to grow the table.
-        if self.slots.len() < slots_for(known.len()).max(known.len() + 2 * run.len()) {
-            let size = slots_for(2 * known.len() + run.len());
-            self.slots = table(size, known.iter().map(|value| slot_of(*value, seed, size)));
-        }
-        let (slots, mut missed) = (&mut self.slots[..], [0u16; RUN]);
-        let search = |value: i64, slots: &mut [u32], known: &mut Vec<i64>| {
-            let mut at = slot_of(value, seed, slots.len());
-            while slots[at] != 0 && known[slots[at] as usize - 1] != value {
-                at = (at + 1) & (slots.len() - 1);
-            }
-            key_in(&mut slots[at], value, known)
+    fn keys_of_run(&mut self, run: &[i64]) -> [u32; RUN] {
+        let (Self { values: known, placed, hashed }, mut keys) = (self, [0; RUN]);
+        let Some((lattice, slots)) = placed else {
+            hashed.make_room(run.len(), known);
+            look_once(run, hashed.seed, &hashed.slots, known, &mut keys[..run.len()]);
+            fill_in(&mut keys, |at| hashed.key_of(run[at], known));
+            return keys;
         };
-        if has_few_changes(run) {
-            let mut rest = keys;
-            for same in run.chunk_by(|a, b| a == b) {
-                rest.split_off_mut(..same.len()).unwrap_or_default().fill(search(same[0], slots, known));
+        let (mut places, mut strays) = ([0; RUN], 0);
+        lattice.place(run, &mut places);
+        for (key, place) in keys.iter_mut().zip(&places[..run.len()]) {
+            *key = slots[*place as usize].wrapping_sub(1);
+        }
+        fill_in(&mut keys, |at| {
+            if places[at] < lattice.size {
+                return key_in(&mut slots[places[at] as usize], run[at], known);
             }
-            return;
+            strays += 1;
+            hashed.make_room(1, known);
+            hashed.key_of(run[at], known)
+        });
+        if strays > RUN / 2 {
+            // The values have moved on, and the hash table is quicker alone.
+            *placed = None;
+            hashed.rebuild(0..known.len() as u32, known.len(), known);
         }
-        let misses = look_once(run, seed, slots, known, keys, &mut missed);
-        for position in missed[..misses].iter().map(|position| usize::from(*position)) {
-            keys[position] = search(run[position], slots, known);
+        keys
+    }
+}
+
+impl Hashed {
+    /// Readies it for `more` new values.
+    #[inline]
+    fn make_room(&mut self, more: usize, known: &[i64]) {
+        if self.slots.len() < slots_for(self.count).max(self.count + 2 * more) {
+            let keys: Vec<u32> = self.slots.iter().filter_map(|slot| slot.checked_sub(1)).collect();
+            self.rebuild(keys.into_iter(), self.count + more, known);
         }
+    }
+
+    /// Makes it hold these `keys`, with room for `more`.
+    #[cold]
+    fn rebuild(&mut self, keys: impl ExactSizeIterator<Item = u32>, more: usize, known: &[i64]) {
+        let size = slots_for(keys.len() + more);
+        self.count = keys.len();
+        self.slots = table(size, keys.map(|key| (slot_of(known[key as usize], self.seed, size), key)));
+    }
+
+    #[inline(always)]
+    fn key_of(&mut self, value: i64, known: &mut Vec<i64>) -> u32 {
+        let mut at = slot_of(value, self.seed, self.slots.len());
+        while self.slots[at] != 0 && known[self.slots[at] as usize - 1] != value {
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+        self.count += usize::from(self.slots[at] == 0);
+        key_in(&mut self.slots[at], value, known)
     }
 }
 
@@ -145,18 +149,39 @@ fn has_few_changes(run: &[i64]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use super::*;
+
+    /// Asserts that keys are given in the order first met, by a dictionary made for the `first` values.
+    fn check(values: &[i64], first: usize, kind: Kind) {
+        let (mut dictionary, mut keys, mut plain) = (Numbers::new(&values[..first], kind), Vec::new(), HashMap::new());
+        values.chunks(4097).for_each(|values| dictionary.keys_of(values, &mut keys));
+        let mut key_of = |value: &i64| {
+            let next = plain.len() as u32;
+            *plain.entry(*value).or_insert(next)
+        };
+        assert!(keys == values.iter().map(&mut key_of).collect::<Vec<_>>());
+        assert!(keys.iter().map(|key| &dictionary.values[*key as usize]).eq(values));
+    }
 
     #[test]
     fn numbers_get_keys_in_the_order_first_met_however_long_their_runs() {
         for (run, step) in [1, 7, 400, 3000].into_iter().flat_map(|run| [(run, 1), (run, 1 << 40)]) {
-            let expected: Vec<u32> = (0..20_001).map(|row| row / run % 900).collect();
-            let values: Vec<i64> = expected.iter().map(|key| 5 - i64::from(*key) * step).collect();
-            let (mut dictionary, mut keys) = (Numbers::default(), Vec::new());
-            dictionary.expect(Some((5 - 899 * step, 5)), values.len());
-            values.chunks(4097).for_each(|values| dictionary.keys_of(values, &mut keys));
-            assert!(keys == expected, "runs of {run}, steps of {step}");
-            assert!(keys.iter().map(|key| dictionary.values[*key as usize]).eq(values));
+            check(&(0..20_001).map(|row| 5 - row / run % 900 * step).collect::<Vec<_>>(), 20_001, Kind::Integer);
         }
+    }
+
+    #[test]
+    fn values_keep_their_keys_among_strays_and_after_a_drift() {
+        let odd = [f64::NAN, -f64::NAN, -0.0, 0.005, -9999.0];
+        let value = |row: i32| match row {
+            _ if row % 211 == 3 => odd[row as usize % odd.len()],
+            20_000..30_000 => f64::from(row % 3001) / 7.0,
+            _ => f64::from(row * 31 % 3001) / 100.0,
+        };
+        check(&(0..40_000).map(|row| value(row).to_bits() as i64).collect::<Vec<_>>(), 10_000, Kind::Double);
+        let singles = (0..40_000).map(|row| i64::from((value(row) as f32).to_bits() as i32));
+        check(&singles.collect::<Vec<_>>(), 10_000, Kind::Single);
     }
 }

@@ -1,11 +1,12 @@
 //! A dictionary of byte strings, which are told apart by their first sixteen bytes where those suffice.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 use foldhash::fast::RandomState;
 use tabgrid_core::Result;
 
-use super::{FIRST_SLOTS, slots_for, table};
+use super::{FIRST_SLOTS, RUN, UNKNOWN, fill_in, slots_for, table};
 use crate::encoding::cut_short;
 
 #[inline]
@@ -45,6 +46,14 @@ struct Entry {
     start: u32,
     length: u32,
     hash: u32,
+}
+
+impl Entry {
+    /// Zero if it has this head and length.
+    #[inline(always)]
+    fn differs(&self, head: [u64; 2], length: usize) -> u64 {
+        (self.head[0] ^ head[0]) | (self.head[1] ^ head[1]) | (u64::from(self.length) ^ length as u64)
+    }
 }
 
 /// The size past which a dictionary of byte strings takes no more, since it has to fit one page.
@@ -110,6 +119,40 @@ impl Strings {
         self.key_of(label, label.len())
     }
 
+    /// Appends the keys of the values between `offsets` into `bytes`, in a dictionary that was given no labels.
+    pub fn keys_of(&mut self, (bytes, offsets): (&[u8], &[i32]), keys: &mut Vec<u32>) {
+        /// So few values, as between nulls, are not worth the setting up.
+        const FEW: usize = 32;
+        let value = |at: usize| (&bytes[offsets[at] as usize..], (offsets[at + 1] - offsets[at]) as usize);
+        let key_at = |this: &mut Self, at: usize| this.key_of(value(at).0, value(at).1);
+        for first in (0..offsets.len() - 1).step_by(RUN) {
+            let count = RUN.min(offsets.len() - 1 - first);
+            let is_short = (offsets[first + count] - offsets[first]) as usize <= 14 * count;
+            if count > FEW && is_short && !self.entries.is_empty() {
+                let mut found = [0; RUN];
+                self.look_once(bytes, &offsets[first..=first + count], &mut found);
+                fill_in(&mut found, |at| key_at(self, first + at));
+                keys.extend_from_slice(&found[..count]);
+            } else {
+                keys.extend((first..first + count).map(|at| key_at(self, at)));
+            }
+        }
+    }
+
+    /// Gives each value the key in its first slot, if its head alone shows that to be its own.
+    #[inline(never)]
+    fn look_once(&self, bytes: &[u8], offsets: &[i32], keys: &mut [u32; RUN]) {
+        let (slots, entries, seeds) = (&self.slots[..], &self.entries[..], self.seeds);
+        for (key, [start, end]) in keys.iter_mut().zip(offsets.array_windows()) {
+            let length = end.wrapping_sub(*start) as u32;
+            let head = words_of(head_of(&bytes[*start as usize..], length as usize));
+            let found = slots[mix(head[0] ^ seeds[0], head[1] ^ seeds[1]) & (slots.len() - 1)].wrapping_sub(1);
+            let entry = &entries[(found as usize).min(entries.len() - 1)];
+            let is_own = (entry.differs(head, length as usize) | u64::from(length > 16)) == 0;
+            *key = select_unpredictable(is_own, found, UNKNOWN);
+        }
+    }
+
     /// The key of the first `length` bytes of `source`, in a dictionary that was given no labels.
     #[inline(always)]
     pub fn key_of(&mut self, source: &[u8], length: usize) -> u32 {
@@ -119,10 +162,9 @@ impl Strings {
         loop {
             at &= self.slots.len() - 1;
             let Some(key) = self.slots[at].checked_sub(1) else { return self.add(at, hash as u32, head, value) };
-            let entry = &self.entries[key as usize];
-            let differs =
-                (entry.head[0] ^ head[0]) | (entry.head[1] ^ head[1]) | (u64::from(entry.length) ^ length as u64);
-            if differs == 0 && (length <= 16 || self.get(key as usize) == value) {
+            if self.entries[key as usize].differs(head, length) == 0
+                && (length <= 16 || self.get(key as usize) == value)
+            {
                 return key;
             }
             at += 1;
@@ -147,7 +189,7 @@ impl Strings {
     }
 
     fn index(&mut self) {
-        self.slots = table(slots_for(2 * self.count()), self.entries.iter().map(|entry| entry.hash as usize));
+        self.slots = table(slots_for(2 * self.count()), self.entries.iter().map(|entry| entry.hash as usize).zip(0..));
     }
 
     /// Adds the labels of a dictionary page: numbers of `width` bytes, or else text.
@@ -173,5 +215,27 @@ impl Strings {
             plain.extend_from_slice(label);
         }
         (count, plain)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::BinaryArray;
+
+    use super::*;
+
+    #[test]
+    fn a_run_gets_the_keys_that_its_values_get_alone() {
+        // Values that differ only in their length, or only past their head.
+        let value = |n: usize| match n * n % 701 {
+            n @ 0..20 => vec![0; n],
+            n @ 20..40 => [vec![7; 16], vec![n as u8]].concat(),
+            n => n.to_string().into_bytes(),
+        };
+        let values = BinaryArray::from_iter_values((0..5000).map(value));
+        let (mut together, mut alone, mut keys) = (Strings::default(), Strings::default(), Vec::new());
+        together.keys_of((values.value_data(), values.value_offsets()), &mut keys);
+        assert!(keys.iter().copied().eq(values.iter().flatten().map(|value| alone.key_of(value, value.len()))));
+        assert!(keys.iter().map(|key| together.get(*key as usize)).eq(values.iter().flatten()));
     }
 }
