@@ -18,15 +18,25 @@ pub fn drive_parts<U: Send>(
     let mut parts = parts.peekable();
     let first = parts.peek().and_then(|part| part.as_ref().ok()).filter(|part| part.share > 0.0);
     let total = first.map(|part| part.bytes as f64 / part.share);
+    // A first part with a small share is not the only one. An empty task tells the pipeline so, which would otherwise
+    // draw the second part before it starts on the first. From a packed file that takes long.
+    let has_more = first.is_some_and(|part| part.share < 0.5);
+    let tasks = has_more.then_some(Ok(None)).into_iter().chain(parts.map(|part| part.map(Some)));
     let weighed = |part: Part| {
         let weight = total.map_or(part.bytes, |total| (total * part.share) as u64);
         Ok((weight, work(part)?))
     };
     context.pass(label, total.map(|total| total as u64), || {
-        pipeline::run(context, parts, weighed, |(weight, result)| {
-            context.advance(weight);
-            commit(result)
-        })
+        pipeline::run(
+            context,
+            tasks,
+            |task| task.map(weighed).transpose(),
+            |done| {
+                let Some((weight, result)) = done else { return Ok(()) };
+                context.advance(weight);
+                commit(result)
+            },
+        )
     })
 }
 

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::{concat, partition};
 use tabgrid_core::values::batch_bytes;
-use tabgrid_core::{Batches, Capabilities, Column, Commit, Context, Error, Part, Parts, Result, Scan, Sink, Source};
+use tabgrid_core::{
+    Batches, Capabilities, Column, Commit, Context, Error, Part, Parts, Result, Scan, Sink, Source, pipeline,
+};
 
 use super::Target;
 use crate::{batches_in_order, drive_parts};
@@ -88,7 +90,8 @@ pub(super) fn copy_rows(
             if waiting >= group_bytes / 4 { flush(&mut crumbs) } else { Ok(()) }
         }
     })?;
-    flush(&mut crumbs)?;
+    // As a task, it has the other threads' help.
+    pipeline::map(context, [crumbs], |mut crumbs| flush(&mut crumbs))?;
     Ok(rows.load(Ordering::Relaxed))
 }
 
@@ -98,6 +101,10 @@ pub fn chain_small(parts: Parts, bytes: u64, threads: usize) -> Parts {
     Box::new(std::iter::from_fn(move || {
         let Ok(first) = parts.next_if(Result::is_ok).transpose() else { return None };
         let Some(first) = first else { return parts.next() };
+        // Looking at the next part may take as long as unpacking it.
+        if first.bytes > bytes / 2 {
+            return Some(Ok(first));
+        }
         let (mut total, mut share, mut run) = (first.bytes, first.share, vec![first]);
         while total < bytes / 4 * 3 && (total < bytes / 8 || share * 4.0 * (threads as f64) < 1.0) {
             let Some(Ok(next)) = parts.next_if(|next| next.as_ref().is_ok_and(|next| total + next.bytes <= bytes))
