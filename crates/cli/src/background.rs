@@ -14,8 +14,7 @@ pub(crate) fn start(words: &[OsString], trim: fn()) -> Sender<Context> {
     let warm_up = extensions.find_map(|it| formats().iter().find(|format| format.extensions.contains(&it))?.warm_up);
     let (sender, receiver) = channel();
     let work = move || {
-        // It keeps what it finds of the machine's limits.
-        tabgrid::default_context();
+        tabgrid::default_memory();
         warm_up.inspect(|warm_up| warm_up());
         crate::trim::watch(&receiver.recv().ok()?, trim, &receiver)
     };

@@ -37,7 +37,7 @@ pub use plan::{grow_block, read_block};
 pub use query::{Query, with_settled_types};
 pub use reshape::records::{as_matrix, as_records};
 pub use reshape::spool::by_regions;
-pub use resources::default_context;
+pub use resources::{default_context, default_memory};
 pub use select::slice::{Axis, Slice};
 pub use select::window::window;
 pub use shelf::{Shelf, Ticket};

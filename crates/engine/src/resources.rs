@@ -7,6 +7,11 @@ use tabgrid_core::Context;
 
 /// All cores, and half of the memory that the machine, the control group and the address-space limit allow.
 pub fn default_context() -> Context {
+    Context::with_memory(default_memory())
+}
+
+/// The memory of [`default_context`]. The machine is asked only once.
+pub fn default_memory() -> u64 {
     static USABLE: LazyLock<u64> = LazyLock::new(|| {
         let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
         let system = System::new_with_specifics(memory).ok();
@@ -19,7 +24,7 @@ pub fn default_context() -> Context {
             .min()
             .unwrap_or(2 << 30)
     });
-    Context::with_memory(*USABLE / 2)
+    *USABLE / 2
 }
 
 /// How many inputs may stay open at once, leaving file descriptors for everything else.

@@ -29,7 +29,7 @@ pub use tabgrid_core::{
 };
 /// Layers, planning and fitting, for building further commands.
 pub use tabgrid_engine as engine;
-pub use tabgrid_engine::{Dataset, InMemory, Query, Target, Written, default_context, read_all};
+pub use tabgrid_engine::{Dataset, InMemory, Query, Target, Written, default_context, default_memory, read_all};
 pub use tabgrid_ops::edit::{
     AppendOptions, Appended, Appender, NewVariable, Overlap, Owner, add, append, attr_get, attr_remove, attr_set,
     create, parse_attribute, put,

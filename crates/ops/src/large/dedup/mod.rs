@@ -13,10 +13,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use tabgrid_core::{Context, Error, Part, Parts, Result, Scan, Source};
-use tabgrid_engine::{Query, Written, count_rows, with_settled_types};
+use tabgrid_engine::{Query, Written, count_rows, keep_rows, with_settled_types};
 
 use self::dropped::Dropped;
 use self::identity::Identity;
@@ -133,7 +132,7 @@ fn survivors(block: Block, kept: BooleanBuffer, schema: &SchemaRef) -> Part {
         let skipped = (first.saturating_sub(start) as usize).min(batch.num_rows());
         let batch = leading(&batch.slice(skipped, batch.num_rows() - skipped), &schema)?;
         let kept = kept.slice(start.saturating_sub(first) as usize, batch.num_rows());
-        Ok(filter_record_batch(&batch, &BooleanArray::from(kept))?)
+        keep_rows(&batch, &BooleanArray::from(kept))
     };
     block.into_part(pick).with_rows(rows)
 }
