@@ -192,3 +192,33 @@ impl<I: Iterator<Item = Range<usize>> + Clone> BlockLoop for Texts<'_, I> {
         left
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 200, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn all_vectors_take_the_text_that_unquote_gives(
+            cells in prop::collection::vec("[aé]{0,70}|\"([aé,]{0,70}(\"\"){0,2}){1,3}\"", 1..9),
+        ) {
+            let (mut text, mut spans, mut expected, mut ends) = (Vec::new(), Vec::new(), Vec::new(), vec![0]);
+            for cell in cells.iter().map(String::as_bytes).filter(|cell| cell != b"\"\"") {
+                spans.push(text.len()..text.len() + cell.len());
+                text.extend([cell, b","].concat());
+                expected.extend_from_slice(unquote(cell, Some(b'"'), &mut Vec::new()).unwrap_or(cell));
+                ends.push(expected.len() as i32);
+            }
+            text.extend([b'"'; BLOCK]);
+            for vectors in Vectors::all() {
+                let (mut store, cells) = (Store::new(Parser::Text, 0), &mut spans.iter().cloned());
+                let left = vectors.run(Texts { store: &mut store, text: &text, cells, quote: Some(b'"') });
+                prop_assert_eq!((left, &store.bytes, &store.ends), (None, &expected, &ends));
+            }
+        }
+    }
+}

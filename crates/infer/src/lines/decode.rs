@@ -144,6 +144,6 @@ fn views(chunk: &Chunk, spans: Spans<'_>, rows: usize, quote: Option<u8>, empty_
     let mut buffers = vec![Buffer::from(chunk.text.clone())];
     buffers.extend((!unescaped.is_empty()).then(|| Buffer::from_vec(unescaped)));
     // SAFETY: each view was made from the bytes that it points at. `Outline::split` checked that the chunk is
-    // UTF-8, each span starts and ends between characters, and unquoting removes only ASCII bytes.
+    // UTF-8, each span starts and ends between characters, and `unquote` removes only quotes, which are ASCII.
     Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) })
 }

@@ -137,15 +137,17 @@ impl Iterator for Spans<'_> {
 }
 
 /// The content of a cell that is in quotes, or `None` for a bare one. Doubled quotes are halved in `scratch`.
+/// No byte but a quote is ever dropped.
 #[inline]
 pub fn unquote<'a>(cell: &'a [u8], quote: Option<u8>, scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-    let [first, inner @ .., _] = cell else { return None };
-    let quote = quote.filter(|quote| quote == first)?;
+    let [first, inner @ .., last] = cell else { return None };
+    let quote = quote.filter(|quote| quote == first && quote == last)?;
     let mut rest = inner;
     scratch.clear();
     while let Some(at) = memchr(quote, rest) {
         scratch.extend_from_slice(&rest[..=at]);
-        rest = rest.get(at + 2..).unwrap_or_default();
+        rest = &rest[at + 1..];
+        rest = rest.strip_prefix(&[quote]).unwrap_or(rest);
     }
     if scratch.is_empty() {
         return Some(inner);
