@@ -3,10 +3,8 @@
 use std::borrow::Cow;
 
 use calamine::{CellErrorType, DataRef, ExcelDateTime};
-use tabgrid_infer::{Cell, Spelling};
+use tabgrid_infer::{Cell, EXACT_INTEGERS, Spelling};
 
-/// Up to here a float holds every integer.
-const EXACT_INTEGERS: u64 = 1 << f64::MANTISSA_DIGITS;
 pub(crate) const MILLIS_PER_DAY: i64 = 86_400_000;
 /// The serial number of 10000-01-01.
 pub(crate) const END_OF_DATES: i64 = 2_958_466;

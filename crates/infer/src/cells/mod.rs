@@ -45,7 +45,7 @@ impl Cell<'_> {
             Self::Null => 0,
             Self::Bool(_) => BOOL,
             Self::Integer(0 | 1) => BIT,
-            Self::Integer(whole) if i128::from(whole).abs() <= EXACT_INTEGERS => INTEGER,
+            Self::Integer(whole) if whole.unsigned_abs() <= EXACT_INTEGERS => INTEGER,
             Self::Integer(_) => LONG,
             Self::Real(_) | Self::Marker("inf" | "-inf") => REAL,
             Self::Text(_) => TEXT,

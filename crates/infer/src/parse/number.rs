@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Up to here a float64 holds every integer.
-pub(crate) const EXACT_INTEGERS: i128 = 1 << 53;
+pub const EXACT_INTEGERS: u64 = 1 << f64::MANTISSA_DIGITS;
 
 fn unsigned(cell: &[u8]) -> &[u8] {
     match cell {
@@ -63,12 +63,12 @@ pub(crate) fn with_point(cell: &[u8], mark: u8) -> Option<Cow<'_, [u8]>> {
 
 /// The nearest float64, unless the cell is out of its range or is an integer that it cannot hold.
 #[inline]
-pub(crate) fn float(cell: &[u8]) -> Option<f64> {
+pub fn float(cell: &[u8]) -> Option<f64> {
     let value: f64 = fast_float2::parse(cell).ok()?;
     let is_sound = match value.abs() {
         0.0 => !cell.iter().take_while(|byte| !matches!(byte, b'e' | b'E')).any(|byte| matches!(byte, b'1'..=b'9')),
         size if size < EXACT_INTEGERS as f64 => true,
-        size if size.is_finite() => integer(cell).is_none_or(|whole| whole.abs() <= EXACT_INTEGERS),
+        size if size.is_finite() => integer(cell).is_none_or(|whole| whole.unsigned_abs() <= EXACT_INTEGERS.into()),
         _ => !cell.iter().any(u8::is_ascii_digit),
     };
     is_sound.then_some(value)

@@ -123,15 +123,17 @@ pub(crate) fn down(word: u64, bytes: u64) -> u64 {
     if bytes << 3 < 64 { word >> (bytes << 3) } else { 0 }
 }
 
-/// The top bit of the first byte that is no digit, and maybe of later ones.
+/// In eight bytes of text, each XORed with `0`: the top bit of the first that is no digit, and maybe of later ones.
 #[inline(always)]
-fn strays(digits: u64) -> u64 {
+pub fn strays(digits: u64) -> u64 {
     (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080
 }
 
-/// Joins neighbours three times over: digits into pairs, pairs into fours, fours into the number.
+/// The number of eight digits, one to a byte and the first in the lowest.
+///
+/// It joins neighbours three times over: digits into pairs, pairs into fours, fours into the number.
 #[inline(always)]
-fn value_of(digits: u64) -> u64 {
+pub fn value_of(digits: u64) -> u64 {
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
