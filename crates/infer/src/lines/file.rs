@@ -1,6 +1,6 @@
 //! A file's text as UTF-8, whatever its packing and encoding.
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -119,7 +119,8 @@ impl TextFile {
         decoding.encoding(self.encoding).utf8_passthru(true).strip_bom(true);
         let mut reader = decoding.build(unpacked(self.stored.clone())?);
         io::copy(&mut reader.by_ref().take(from), &mut io::sink())?;
-        Ok(Box::new(reader))
+        // Asked for under four bytes at its end, the transcoder would give only a part of its last character.
+        Ok(if self.encoding.is_some() { Box::new(BufReader::new(reader)) } else { Box::new(reader) })
     }
 
     /// Up to `size` bytes of text from an offset on, and whether they reach its end.
