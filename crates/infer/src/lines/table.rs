@@ -8,13 +8,11 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
-use tabgrid_core::{
-    Column, Context, Group, Options, Part, Parts, ReadOptions, Result, Scan, Source, Variable, unique_names,
-};
+use tabgrid_core::{Column, Context, Group, Options, Parts, ReadOptions, Result, Scan, Source, Variable, unique_names};
 
 use super::decode::Decoder;
 use super::survey::{Piece, Survey};
-use super::{Cutting, Splitter, TextFile};
+use super::{Cutting, PartSizes, Splitter, TextFile};
 use crate::reading::Parser;
 use crate::{DateOrder, Dates, Reading, Spelling};
 
@@ -168,10 +166,9 @@ impl Source for TextTable {
         const AMPLE_TEXT: u64 = 16 << 20;
         const AMPLE_ROWS: u64 = 4096;
         let Outline { file, start, splitter, .. } = &*self.outline;
-        let growth = self.growth(&scan.columns);
-        let held = if file.is_read_in_place() { growth } else { growth + 1.0 };
-        let ample = AMPLE_TEXT.max(AMPLE_ROWS * self.survey.row_bytes());
-        let bytes = file.run_bytes(&scan.context, ((scan.part_bytes as f64 / held.max(0.01)) as u64).min(ample));
+        let end = self.survey.pieces.last().filter(|_| self.survey.is_whole).map_or(file.size_hint(), |last| last.end);
+        let sizes = PartSizes { growth: self.growth(&scan.columns), whole: end.saturating_sub(*start) };
+        let bytes = sizes.run_bytes(file, scan, AMPLE_TEXT.max(AMPLE_ROWS * self.survey.row_bytes()));
         let known = self.known_runs(bytes);
         let runs = match &known {
             Some(known) => file.runs_between(*start, known.iter().map(|run| run.end).collect())?,
@@ -179,16 +176,12 @@ impl Source for TextTable {
                 file.runs(Cutting { from: *start, bytes, records: splitter.clone(), exact: self.survey.is_whole })?
             }
         };
-        let whole =
-            self.survey.pieces.last().filter(|_| self.survey.is_whole).map_or(file.size_hint(), |last| last.end);
-        let (decoder, whole, mut known, mut before) =
-            (self.decoder(scan), whole.saturating_sub(*start), known.into_iter().flatten(), 0);
+        let (decoder, mut known, mut before) = (self.decoder(scan), known.into_iter().flatten(), 0);
         Ok(Box::new(runs.map(move |run| {
             let (run, decoder) = (run?, decoder.clone());
-            let size = run.size();
-            let mut part = Part::new((size as f64 * growth) as u64, move || Ok(Box::new(decoder(run))));
+            let mut part = sizes.part(run.size(), move || Ok(Box::new(decoder(run))));
             part.rows = known.next().map(|run| run.rows - std::mem::replace(&mut before, run.rows));
-            Ok(part.with_share(size, whole.max(size)))
+            Ok(part)
         })))
     }
 
