@@ -100,7 +100,8 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    /// All values get as many decimals as the finest needs: pandas takes a column's format from its first value.
+    /// All values of one array get as many decimals as the finest of them needs, since pandas takes a column's format
+    /// from its first value. Each batch decides for itself, so the number may still change in mid-column.
     pub fn fitting(ticks: &Int64Array, unit: TimeUnit) -> Self {
         let needed = |tick| match Self::split(unit, tick).1 {
             0 => 0,

@@ -140,9 +140,7 @@ impl Printer {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
-    use arrow::array::{ArrayRef, Int64Array};
+    use arrow::array::Int64Array;
     use arrow::compute::cast;
     use arrow::datatypes::{DataType, TimeUnit};
     use proptest::prelude::*;
@@ -158,13 +156,20 @@ mod tests {
             shift in 10..64u32,
             step in prop::sample::select(&[1, 1000][..]),
         ) {
-            let numbers: ArrayRef = Arc::new(numbers.iter().map(|it| it.map(|it| (it >> shift) * step)).collect::<Int64Array>());
             let stamps = [TimeUnit::Second, TimeUnit::Microsecond, TimeUnit::Nanosecond]
                 .into_iter()
                 .flat_map(|unit| [DataType::Timestamp(unit, None), DataType::Timestamp(unit, Some("+00:00".into()))]);
             let others = [DataType::Int64, DataType::Float64, DataType::Boolean, DataType::Date32, DataType::Utf8, DataType::Utf8View];
             for data_type in stamps.chain(others) {
-                let Ok(printer) = Printer::new(&cast(&numbers, &data_type).unwrap()) else { continue };
+                // Past four digits of the year, and yet within the calendar.
+                let bound = match data_type {
+                    DataType::Date32 => 4_000_000,
+                    DataType::Timestamp(TimeUnit::Second, _) => 300_000_000_000,
+                    DataType::Timestamp(TimeUnit::Microsecond, _) => 300_000_000_000_000_000,
+                    _ => i64::MAX,
+                };
+                let numbers: Int64Array = numbers.iter().map(|it| it.map(|it| (it >> shift) * step % bound)).collect();
+                let printer = Printer::new(&cast(&numbers, &data_type).unwrap()).unwrap();
                 let (mut shorts, mut lines) = (Shorts::default(), vec![b"<".to_vec(); numbers.len() - 1]);
                 let (others, nulls) = printer.print_shorts(1..numbers.len(), &mut shorts).unwrap();
                 shorts.append_to(&mut lines, others | nulls, b'>');
