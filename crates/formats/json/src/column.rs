@@ -21,11 +21,18 @@ use crate::cursor::Cursor;
 use crate::members::Members;
 use crate::plan::{DECIMAL_DIGITS, Plan, entries_field, entry_fields, member_fields};
 
+/// The cells that wide items may take in any chunk, and for each of its bytes. Items that are evenly so sparse are
+/// planned as maps, so this stops only what a survey cannot see: one sparse stretch among dense ones.
+const ITEM_CELLS: usize = 1 << 23;
+const ITEM_CELLS_PER_BYTE: usize = 32;
+
 pub(crate) struct Builder {
     values: Values,
     /// The rows that are null.
     nulls: Vec<usize>,
     cast: Option<DataType>,
+    /// For wide items of a list or a map, the cells that each takes. Otherwise 0.
+    item_cells: usize,
 }
 
 #[repr(u8)]
@@ -65,6 +72,7 @@ impl Texts {
     #[inline(never)]
     fn extend_unquoted(&mut self, text: &str, spans: impl Iterator<Item = Range<usize>>) {
         self.ends.extend(spans.map(|span| {
+            debug_assert!(matches!(text.as_bytes()[span.clone()], [b'"', .., b'"']));
             append_span(&mut self.bytes, text.as_bytes(), span.start + 1..span.end - 1);
             self.bytes.len() as i32
         }));
@@ -72,8 +80,12 @@ impl Texts {
 
     fn finish(self, nulls: Option<NullBuffer>) -> ArrayRef {
         let ends = OffsetBuffer::new(self.ends.into());
-        // SAFETY: between two ends lie whole characters only, the last end is the length of `bytes`,
-        // and `nulls` has one bit per row.
+        debug_assert!(
+            str::from_utf8(&self.bytes).is_ok_and(|all| ends.iter().all(|end| all.is_char_boundary(*end as usize)))
+        );
+        // SAFETY: between two ends lie whole characters only. `push` takes a `str`, `mixed_text` writes only pieces
+        // of one and ASCII, and `Cells::others` lets a span reach `extend_unquoted` only if it is a string in its
+        // quotes. The last end is the length of `bytes`, and `nulls` has one bit per row.
         Arc::new(unsafe { StringArray::new_unchecked(ends, Buffer::from_vec(self.bytes), nulls) })
     }
 }
@@ -104,12 +116,17 @@ impl Builder {
             Plan::Parsed(reading, spelling) => {
                 Values::Parsed(Box::new(tabgrid_infer::Builder::new(reading, spelling, rows)))
             }
-            Plan::List(items) => Values::List(offsets(rows), Box::new(Self::new(items, rows))),
+            Plan::List(items) => Values::List(offsets(rows), Self::of_items(items, rows)),
             Plan::Struct(keys) => Values::Struct(Box::new(Members::all(keys)), member_fields(keys)),
-            Plan::Map(values) => Values::Map(offsets(rows), Texts::new(0), Box::new(Self::new(values, 0))),
+            Plan::Map(values) => Values::Map(offsets(rows), Texts::new(0), Self::of_items(values, 0)),
             Plan::Cast(plan, to) => return Self { cast: Some(to.clone()), ..Self::new(plan, rows) },
         };
-        Self { values, nulls: Vec::new(), cast: None }
+        Self { values, nulls: Vec::new(), cast: None, item_cells: 0 }
+    }
+
+    fn of_items(plan: &Plan, rows: usize) -> Box<Self> {
+        let item_cells = Some(plan.arrays()).filter(|cells| *cells > ITEM_CELLS_PER_BYTE).unwrap_or(0);
+        Box::new(Self { item_cells, ..Self::new(plan, rows) })
     }
 
     fn len(&self) -> usize {
@@ -194,6 +211,19 @@ impl Builder {
         self.read(cursor, first, depth)
     }
 
+    /// As [`read_next`](Self::read_next), unless the chunk's items would then take too much room.
+    fn read_counted(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Result<()> {
+        cursor.item_cells += self.item_cells;
+        if cursor.item_cells > ITEM_CELLS + ITEM_CELLS_PER_BYTE * cursor.text().len() {
+            let cause =
+                format!("so many items lack most of their {} keys that the nulls would fill memory", self.item_cells);
+            return Err(
+                Error::refused(cause).help("read the column as text with `--types NAME=string`, or `--drop` it")
+            );
+        }
+        self.read_next(cursor, depth)
+    }
+
     /// Nulls, the rarer plans and spellings, and values that disagree with the plan.
     #[inline(never)]
     fn read_rest(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Result<()> {
@@ -203,14 +233,17 @@ impl Builder {
             (_, Values::Parsed(values)) => parse(values, cursor, depth),
             (b'{', Values::Struct(members, _)) => members.read_object(cursor, depth),
             (b'[', Values::List(ends, items)) => {
-                cursor.items(|cursor| items.read_next(cursor, depth + 1))?;
+                match items.item_cells {
+                    0 => cursor.items(|cursor| items.read_next(cursor, depth + 1))?,
+                    _ => cursor.items(|cursor| items.read_counted(cursor, depth + 1))?,
+                }
                 ends.push(items.len() as i32);
                 Ok(())
             }
             (b'{', Values::Map(ends, keys, values)) => {
                 in_key_order(cursor, depth, &mut |cursor, key| {
                     keys.push(key);
-                    values.read_next(cursor, depth + 1)
+                    values.read_counted(cursor, depth + 1)
                 })?;
                 ends.push(values.len() as i32);
                 Ok(())

@@ -1,6 +1,6 @@
 //! The tokenizer: a position in valid UTF-8, and a method for each piece of RFC 8259's grammar.
 //!
-//! `NaN`, `Infinity` and `-Infinity`, which Python writes, are the only extension.
+//! `NaN` and `Infinity`, with or without a minus, are the only extension.
 //! Invariant: whatever is skipped is checked too, and after an error the position is at the fault.
 
 use tabgrid_core::{Error, Result, limits};
@@ -12,11 +12,13 @@ use crate::string::{self, Quoted};
 pub(crate) struct Cursor<'a> {
     text: &'a str,
     pub at: usize,
+    /// The cells that the wide items of lists have taken so far, absent keys included.
+    pub item_cells: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0 }
+        Self { text, at: 0, item_cells: 0 }
     }
 
     pub fn text(&self) -> &'a str {

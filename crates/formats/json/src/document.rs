@@ -11,9 +11,13 @@ use crate::canonical::{close, repeated_key};
 use crate::cursor::Cursor;
 use crate::string::key_text;
 
+const ORIENTS: [&str; 7] = ["row", "records", "table", "split", "columns", "index", "list"];
+
 /// The rows as JSON Lines, and the members that are no part of them.
 pub(crate) struct Restated {
     pub lines: Vec<u8>,
+    /// The columns that the object names, whether or not any row has them.
+    pub columns: Vec<String>,
     pub attributes: Attributes,
     /// The object holds no table, and is a row itself.
     pub is_one_row: bool,
@@ -30,23 +34,26 @@ pub(crate) fn restate(text: &str, orient: Option<&str>, path: Option<&str>) -> R
         (None, Some(_)) => "records",
         (None, None) => recognise(&top)?,
     };
-    let mut lines = Lines::default();
+    let (mut lines, mut columns) = (Lines::default(), Vec::new());
     match orient {
         "row" => {
             lines.object(top.iter().map(|(key, value)| (key.as_ref(), *value)));
         }
         "records" | "table" => {
             let path = path.map(str::to_owned).or_else(|| only_table(&top)).ok_or_else(|| no_one_table(&top))?;
-            let rows = descend(&mut top, &path, &mut attributes)?;
+            let rows = descend(&mut top, "", &path, &mut attributes)?;
             items(rows)?.into_iter().for_each(|row| lines.raw(row));
         }
-        "split" => split(&mut top, &mut lines).and_then(|()| keep(&top, &mut attributes))?,
-        "columns" => by_columns(&top, &mut lines)?,
+        "split" => {
+            columns = split(&mut top, &mut lines)?;
+            keep(&top, "", &mut attributes);
+        }
+        "columns" => columns = by_columns(&top, &mut lines)?,
         "index" => by_index(&top, &mut lines)?,
-        "list" => by_lists(&top, &mut lines)?,
-        other => return Err(Error::unknown("orient", other, ["row", "records", "split", "columns", "index", "list"])),
+        "list" => columns = by_lists(&top, &mut lines)?,
+        other => return Err(Error::unknown("orient", other, ORIENTS)),
     }
-    Ok(Restated { lines: lines.0, attributes, is_one_row: orient == "row" })
+    Ok(Restated { lines: lines.0, columns, attributes, is_one_row: orient == "row" })
 }
 
 fn recognise(top: &Object<'_>) -> Result<&'static str> {
@@ -93,26 +100,33 @@ fn no_one_table(top: &Object<'_>) -> Error {
 }
 
 /// The value at a path of keys joined by dots. The other values on the way become attributes.
-fn descend<'a>(top: &mut Object<'a>, path: &str, attributes: &mut Attributes) -> Result<&'a str> {
+/// `above` is the path to `top`, with a dot after each key.
+fn descend<'a>(top: &mut Object<'a>, above: &str, path: &str, attributes: &mut Attributes) -> Result<&'a str> {
     let (key, rest) = path.split_once('.').filter(|_| !top.contains_key(path)).unwrap_or((path, ""));
     let value = top.shift_remove(key).ok_or_else(|| Error::unknown("key", key, top.keys().map(|key| &**key)))?;
     top.retain(|_, other| !holds_objects(other));
-    keep(top, attributes)?;
-    if rest.is_empty() { Ok(value) } else { descend(&mut object(value)?, rest, attributes) }
+    keep(top, above, attributes);
+    if rest.is_empty() { Ok(value) } else { descend(&mut object(value)?, &format!("{above}{key}."), rest, attributes) }
 }
 
-fn keep(members: &Object<'_>, attributes: &mut Attributes) -> Result<()> {
+/// A member whose name is taken gets the path `above` it too.
+fn keep(members: &Object<'_>, above: &str, attributes: &mut Attributes) {
     for (key, text) in members {
         // A float would round a long integer, and `NaN` is no JSON value, so those stay text.
         let long = text.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() > 19);
         let value = serde_json::from_str(text).ok().filter(|_| !long || text.starts_with('"'));
-        attributes.insert(key.to_string(), value.map_or_else(|| Attribute::text(*text), Attribute::from_json));
+        let name = match attributes.contains_key(&**key) {
+            true => {
+                free_name(&format!("{above}{key}"), |name| attributes.contains_key(name) || members.contains_key(name))
+            }
+            false => key.to_string(),
+        };
+        attributes.insert(name, value.map_or_else(|| Attribute::text(*text), Attribute::from_json));
     }
-    Ok(())
 }
 
-/// pandas' `split`: `{"columns": [...], "index": [...], "data": [[...], ...]}`.
-fn split(top: &mut Object<'_>, lines: &mut Lines) -> Result<()> {
+/// pandas' `split`: `{"columns": [...], "index": [...], "data": [[...], ...]}`. Returns the columns.
+fn split(top: &mut Object<'_>, lines: &mut Lines) -> Result<Vec<String>> {
     let mut take = |key: &str| top.shift_remove(key).map(items).transpose();
     let (Some(columns), Some(rows), labels) = (take("columns")?, take("data")?, take("index")?) else {
         return Err(Error::refused("the object lacks `columns` or `data`, which `orient=split` needs"));
@@ -124,7 +138,7 @@ fn split(top: &mut Object<'_>, lines: &mut Lines) -> Result<()> {
         if raw.starts_with('"') { Ok(Cursor::new(raw).string()?.text()?.into()) } else { Ok((*raw).into()) }
     };
     let names = unique_names(columns.iter().map(name).collect::<Result<Vec<String>>>()?);
-    let index = index_name(|name| names.iter().any(|other| other == name));
+    let index = free_name("index", |name| names.iter().any(|other| other == name));
     let labels = labels.filter(|labels| !counts_up(labels.iter().copied()));
     for (row, values) in rows.into_iter().enumerate() {
         let values = items(values)?;
@@ -134,29 +148,29 @@ fn split(top: &mut Object<'_>, lines: &mut Lines) -> Result<()> {
         let label = labels.as_ref().map(|labels| (index.as_str(), labels[row]));
         lines.object(label.into_iter().chain(names.iter().map(String::as_str).zip(values)));
     }
-    Ok(())
+    Ok(labels.map(|_| index).into_iter().chain(names).collect())
 }
 
-/// pandas' `columns`: `{"name": {"label": value, ...}, ...}`.
-fn by_columns<'a>(top: &'a Object<'_>, lines: &mut Lines) -> Result<()> {
+/// pandas' `columns`: `{"name": {"label": value, ...}, ...}`. Returns the columns.
+fn by_columns<'a>(top: &'a Object<'_>, lines: &mut Lines) -> Result<Vec<String>> {
     let mut rows: IndexMap<Cow<'a, str>, Vec<(&str, &str)>> = IndexMap::new();
     for (name, column) in top {
         for (label, value) in object(column)? {
             rows.entry(label).or_default().push((name, value));
         }
     }
-    let index = index_name(|name| top.contains_key(name));
+    let index = free_name("index", |name| top.contains_key(name));
     let labels = labels(&rows.keys().map(|label| &**label).collect::<Vec<_>>());
     for (row, values) in rows.values().enumerate() {
         lines.object(labels.get(row).map(|label| (&*index, &**label)).into_iter().chain(values.iter().copied()));
     }
-    Ok(())
+    Ok(labels.first().map(|_| index).into_iter().chain(top.keys().map(Cow::to_string)).collect())
 }
 
 /// pandas' `index`: `{"label": {"name": value, ...}, ...}`.
 fn by_index(top: &Object<'_>, lines: &mut Lines) -> Result<()> {
     let rows = top.values().map(|row| object(row)).collect::<Result<Vec<_>>>()?;
-    let index = index_name(|name| rows.iter().any(|row| row.contains_key(name)));
+    let index = free_name("index", |name| rows.iter().any(|row| row.contains_key(name)));
     let labels = labels(&top.keys().map(|label| &**label).collect::<Vec<_>>());
     for (row, values) in rows.iter().enumerate() {
         let values = values.iter().map(|(key, value)| (&**key, *value));
@@ -165,15 +179,15 @@ fn by_index(top: &Object<'_>, lines: &mut Lines) -> Result<()> {
     Ok(())
 }
 
-/// `{"name": [value, ...], ...}`.
-fn by_lists(top: &Object<'_>, lines: &mut Lines) -> Result<()> {
+/// `{"name": [value, ...], ...}`. Returns the columns.
+fn by_lists(top: &Object<'_>, lines: &mut Lines) -> Result<Vec<String>> {
     let columns = top.values().map(|column| items(column)).collect::<Result<Vec<_>>>()?;
     let rows = columns.first().map_or(0, Vec::len);
     if columns.iter().any(|column| column.len() != rows) {
         return Err(Error::refused("the arrays differ in length").help("pass `--in-opt orient=row`"));
     }
     (0..rows).for_each(|row| lines.object(top.keys().zip(&columns).map(|(key, column)| (&**key, column[row]))));
-    Ok(())
+    Ok(top.keys().map(Cow::to_string).collect())
 }
 
 /// Row labels as JSON values, or none if they only count the rows. A key is always a string, so labels that
@@ -190,8 +204,8 @@ fn counts_up<'a>(labels: impl Iterator<Item = &'a str>) -> bool {
     labels.enumerate().all(|(row, label)| label == itoa::Buffer::new().format(row))
 }
 
-fn index_name(is_taken: impl Fn(&str) -> bool) -> String {
-    let mut name = String::from("index");
+fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut name = wanted.to_owned();
     while is_taken(&name) {
         name.push('_');
     }

@@ -18,6 +18,7 @@ mod plan;
 mod print;
 mod rows;
 mod shape;
+mod sniff;
 mod string;
 mod survey;
 mod table;
@@ -43,9 +44,9 @@ const NON_FINITE: OptionDoc = ("nonfinite", "NaN and the infinities: `words`, as
 inventory::submit! {
     Registration::new("json", "JSON array of objects, or one object that holds a table", open::open_json)
         .extensions(&["json"])
-        .sniff(open::sniff_json)
+        .sniff(sniff::json)
         .read_options(&[
-            ("orient", "how a file of one object holds its table: `row`, `records`, `split`, `columns`, `index` or `list`"),
+            ("orient", "how a file of one object holds its table: `row`, `records`, `table`, `split`, `columns`, `index` or `list`"),
             ("path", "the keys that lead to the array of rows, such as `result.items`"),
             Spelling::DATES,
             TextFile::ENCODING,
@@ -57,7 +58,7 @@ inventory::submit! {
 inventory::submit! {
     Registration::new("jsonl", "JSON Lines: one object to a line", open::open_lines)
         .extensions(&["jsonl", "ndjson"])
-        .sniff(open::sniff_lines)
+        .sniff(sniff::lines)
         .read_options(&[Spelling::DATES, TextFile::ENCODING])
         .writer(write::create_lines, Capabilities { appends: true, ..HOLDS })
         .write_options(&[NON_FINITE])

@@ -1,6 +1,8 @@
 //! JSON's number grammar. The pass that finds a number's end also gathers its digits, eight at a time,
 //! so that the usual short number needs no second look.
 
+use tabgrid_infer::{EXACT_INTEGERS, nearest_float, strays, value_of};
+
 /// A number's value where that is quick to tell. Otherwise its text must be parsed.
 #[derive(Clone, Copy)]
 pub(crate) struct Number {
@@ -23,9 +25,6 @@ const POWERS: [u64; 19] = {
     powers
 };
 
-/// The largest integer up to which float64 holds them all.
-pub(crate) const EXACT_IN_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
-
 impl Number {
     #[inline(always)]
     pub fn short_integer(self) -> Option<i64> {
@@ -36,7 +35,7 @@ impl Number {
     /// Both the digits and the power of ten are exact floats here, so one division rounds correctly.
     #[inline(always)]
     pub fn short_float(self) -> Option<f64> {
-        (self.short && self.digits <= EXACT_IN_FLOAT).then(|| {
+        (self.short && self.digits <= EXACT_INTEGERS).then(|| {
             let size = self.digits.cast_signed() as f64 / POWERS[self.decimals].cast_signed() as f64;
             f64::from_bits(size.to_bits() | u64::from(self.negative) << 63)
         })
@@ -45,13 +44,7 @@ impl Number {
     /// The nearest float to the number, whose text this is. `None` for an integer that may lose a digit,
     /// and for what lies outside the range of floats.
     pub fn float(self, text: &str) -> Option<f64> {
-        self.short_float().or_else(|| {
-            let value: f64 = fast_float2::parse(text).ok().filter(|_| !self.whole)?;
-            let overflows = value.is_infinite() && !text.ends_with("Infinity");
-            let significant = || text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
-            let vanishes = value == 0.0 && significant().any(|byte| matches!(byte, b'1'..=b'9'));
-            (!overflows && !vanishes).then_some(value)
-        })
+        self.short_float().or_else(|| nearest_float(text.as_bytes()).filter(|_| !self.whole))
     }
 }
 
@@ -87,16 +80,12 @@ pub(crate) fn scan(bytes: &[u8], start: usize) -> Option<(Number, usize)> {
 /// Adds the run of digits at `at` to `value`, and gives the run's end.
 #[inline(always)]
 fn gather(bytes: &[u8], mut at: usize, mut value: u64) -> (u64, usize) {
-    const ONES: u64 = u64::MAX / 255;
     while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk::<8>) {
-        let word = u64::from_le_bytes(*word) ^ (ONES * 0x30);
-        let others = (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80);
+        let word = u64::from_le_bytes(*word) ^ u64::from_le_bytes([b'0'; 8]);
+        let others = strays(word);
         let count = others.trailing_zeros() as usize / 8;
-        // Each step joins neighbours: digits into pairs, pairs into fours, fours into the eight.
-        let ones = word.unbounded_shl(64 - 8 * count as u32);
-        let pairs = (ones.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
-        value = value.wrapping_mul(POWERS[count]).wrapping_add(fours.wrapping_mul(1 + (10_000 << 32)) >> 32);
+        let digits = word.unbounded_shl(64 - 8 * count as u32);
+        value = value.wrapping_mul(POWERS[count]).wrapping_add(value_of(digits));
         if others != 0 {
             return (value, at + count);
         }

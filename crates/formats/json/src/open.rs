@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use tabgrid_core::{
-    Attributes, Bytes, Confidence, Content, Error, Input, Options, Probe, ReadOptions, Result, Source, UNREAD,
-    size_text,
-};
+use tabgrid_core::{Attributes, Bytes, Content, Error, Input, Options, ReadOptions, Result, Source, UNREAD, size_text};
 use tabgrid_infer::lines::{Fault, TextFile, as_utf8};
 
 use crate::cursor::Cursor;
@@ -18,7 +15,7 @@ const HEAD_BYTES: usize = 64 << 10;
 
 pub(crate) fn open_json(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let file = TextFile::open(input, &options.options)?;
-    let (mut flavour, mut attributes) = (Options::default(), Attributes::new());
+    let (mut flavour, mut attributes, mut columns) = (Options::default(), Attributes::new(), Vec::new());
     let mut rows = find_rows(&file, false)?;
     if rows.layout != Layout::Array {
         flavour.set("orient", "lines");
@@ -30,18 +27,18 @@ pub(crate) fn open_json(input: &Input, options: &ReadOptions) -> Result<Arc<dyn 
             flavour = Options::from_iter([(UNREAD, "the object around its rows")]);
         }
         let lines = Input { name: input.name.clone(), content: Content::File(Arc::new(Bytes::from(restated.lines))) };
-        attributes = restated.attributes;
+        (attributes, columns) = (restated.attributes, restated.columns);
         rows = find_rows(&TextFile::open(&lines, &Options::default())?, true)?;
     }
-    Ok(Arc::new(Table::open(rows, options)?.described(attributes, flavour)))
+    Ok(Arc::new(Table::open(rows, columns, options)?.described(attributes, flavour)))
 }
 
 pub(crate) fn open_lines(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
-    Ok(Arc::new(Table::open(find_rows(&TextFile::open(input, &options.options)?, true)?, options)?))
+    Ok(Arc::new(Table::open(find_rows(&TextFile::open(input, &options.options)?, true)?, Vec::new(), options)?))
 }
 
 /// The part of `bytes` that is UTF-8. The rows' own reader reports the rest.
-fn text_of(bytes: &[u8]) -> &str {
+pub(crate) fn text_of(bytes: &[u8]) -> &str {
     bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
 }
 
@@ -57,7 +54,7 @@ fn find_rows(file: &TextFile, expects_lines: bool) -> Result<Rows> {
 }
 
 /// The layout that the start of a file shows, the kind of its rows, and the offset of the first.
-fn layout_of(head: &str, expects_lines: bool) -> (Layout, RowKind, usize) {
+pub(crate) fn layout_of(head: &str, expects_lines: bool) -> (Layout, RowKind, usize) {
     let mut cursor = Cursor::new(head);
     let (first, start) = (cursor.peek(), cursor.at);
     let is_followed = cursor.skip(0).is_ok() && cursor.rest().trim_ascii_start().starts_with(b"[");
@@ -101,29 +98,4 @@ fn only_object(rows: &Rows, options: &ReadOptions) -> Result<Option<Bytes>> {
             _ => size = (size as u64 * 8).max(rows.file.size_hint() + 1).min(most).min(size as u64 * 64) as usize,
         }
     }
-}
-
-/// Whether the head of a file is JSON that opens a container, and whether that is one of several on their own lines.
-fn looks(probe: &Probe<'_>) -> Option<bool> {
-    let head = text_of(TextFile::probed(probe).0);
-    let mut cursor = Cursor::new(head);
-    let is_json = matches!(cursor.peek(), b'{' | b'[') && (cursor.skip(0).is_ok() || cursor.at + 16 >= head.len());
-    let is_json = is_json && matches!(cursor.peek(), 0 | b'{' | b'[');
-    is_json.then(|| layout_of(head, false).0 == Layout::Lines && !cursor.is_done())
-}
-
-fn confidence(probe: &Probe<'_>, lines: bool) -> Confidence {
-    let is_named = ["json", "jsonl", "ndjson"].contains(&probe.extension);
-    match looks(probe) {
-        Some(found) if found == lines && !is_named => Confidence::Likely,
-        _ => Confidence::No,
-    }
-}
-
-pub(crate) fn sniff_json(probe: &Probe<'_>) -> Confidence {
-    confidence(probe, false)
-}
-
-pub(crate) fn sniff_lines(probe: &Probe<'_>) -> Confidence {
-    confidence(probe, true)
 }

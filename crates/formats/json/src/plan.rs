@@ -26,7 +26,7 @@ pub(crate) enum Plan {
     Mixed,
     List(Box<Plan>),
     Struct(Keys),
-    /// Objects with no keys or too many, with their entries in the order of the keys.
+    /// Objects with no keys, too many or mostly absent ones, with their entries in the order of the keys.
     Map(Box<Plan>),
     /// Values read by the plan and then converted exactly.
     Cast(Box<Plan>, DataType),

@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use tabgrid_core::Result;
-use tabgrid_infer::{Spelling, StringGuess};
+use tabgrid_infer::{EXACT_INTEGERS, Spelling, StringGuess};
 
 use crate::cursor::{Cursor, check_depth};
-use crate::number::EXACT_IN_FLOAT;
 use crate::plan::{DECIMAL_DIGITS, Plan};
 
 /// Nested objects with more keys than this between them are maps: their keys are data.
 const MOST_MEMBERS: usize = 1000;
+/// So are the items of lists, if as structs they would take more cells than this, and this many for each value.
+const FEW_CELLS: u64 = 1 << 20;
+const MOST_CELLS_PER_VALUE: u64 = 64;
 
 const BOOL: u16 = 1 << 0;
 /// Integers, each in the first of these classes that holds it.
@@ -32,6 +34,8 @@ const OBJECT: u16 = 1 << 10;
 #[derive(Clone, Default)]
 pub(crate) struct Shape {
     seen: u16,
+    /// How many values were seen, nulls too.
+    count: u64,
     pub strings: StringGuess,
     items: Option<Box<Shape>>,
     pub members: IndexMap<String, Shape>,
@@ -42,6 +46,7 @@ pub(crate) struct Shape {
 impl Shape {
     /// Takes the value at the cursor into account.
     pub fn observe(&mut self, cursor: &mut Cursor<'_>, depth: usize, spelling: &Spelling) -> Result<()> {
+        self.count += 1;
         self.seen |= match cursor.peek() {
             b'n' => cursor.word("null").map(|()| 0)?,
             b't' | b'f' => cursor.skip(depth).map(|()| BOOL)?,
@@ -93,6 +98,7 @@ impl Shape {
 
     fn merge(&mut self, later: Self) {
         self.seen |= later.seen;
+        self.count += later.count;
         self.strings.merge(later.strings);
         for (ours, theirs) in [(&mut self.items, later.items), (&mut self.entries, later.entries)] {
             theirs.into_iter().for_each(|theirs| ours.get_or_insert_default().merge(*theirs));
@@ -108,9 +114,28 @@ impl Shape {
         }
     }
 
+    /// The arrays that it takes as a struct, and the values that were seen for it and for them.
+    fn arrays_and_values(&self) -> (u64, u64) {
+        let members = self.members.values().filter(|_| self.seen == OBJECT).map(Self::arrays_and_values);
+        let (arrays, values) = members.fold((0, self.count), |all, one| (all.0 + one.0, all.1 + one.1));
+        (arrays.max(1), values)
+    }
+
+    /// The plan for the items of lists or the values of maps, of which one row may hold any number.
+    fn item_plan(&self, spelling: &Spelling) -> Plan {
+        let (arrays, values) = self.arrays_and_values();
+        if self.count.saturating_mul(arrays) <= FEW_CELLS.max(MOST_CELLS_PER_VALUE * values) {
+            return self.plan(spelling);
+        }
+        let mut entries = Self::default();
+        self.members.values().for_each(|member| entries.merge(member.clone()));
+        Plan::Map(Box::new(entries.item_plan(spelling)))
+    }
+
     pub fn plan(&self, spelling: &Spelling) -> Plan {
         let only = |classes: u16| self.seen & !classes == 0;
-        let inner = |shape: &Option<Box<Self>>| Box::new(shape.as_ref().map_or(Plan::Null, |it| it.plan(spelling)));
+        let inner =
+            |shape: &Option<Box<Self>>| Box::new(shape.as_ref().map_or(Plan::Null, |it| it.item_plan(spelling)));
         match self.seen {
             0 => Plan::Null,
             BOOL => Plan::Bool,
@@ -140,7 +165,7 @@ fn number_class(cursor: &mut Cursor<'_>) -> Result<u16> {
         return Ok(DIGITS);
     };
     let class = match whole.unsigned_abs() {
-        size if size <= EXACT_IN_FLOAT.into() => FLOAT_EXACT,
+        size if size <= EXACT_INTEGERS.into() => FLOAT_EXACT,
         _ if i64::try_from(whole).is_ok() => INT64,
         _ if u64::try_from(whole).is_ok() => UINT64,
         size if size < 10u128.pow(DECIMAL_DIGITS.into()) => DECIMAL,

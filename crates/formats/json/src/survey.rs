@@ -61,6 +61,20 @@ impl Survey {
     fn extend(&mut self, later: Self) -> Result<()> {
         self.shape.merge_members(later.shape.members);
         (self.rows, self.bytes) = (self.rows + later.rows, self.bytes + later.bytes);
+        self.check_width()
+    }
+
+    /// Adds those of a table's `columns` that no row has, each in its place.
+    pub fn complete(&mut self, columns: Vec<String>) -> Result<()> {
+        let members = &mut self.shape.members;
+        if columns.iter().any(|name| !members.contains_key(name)) {
+            let seen = std::mem::replace(members, columns.into_iter().map(|name| (name, Shape::default())).collect());
+            self.shape.merge_members(seen);
+        }
+        self.check_width()
+    }
+
+    fn check_width(&self) -> Result<()> {
         if self.shape.members.len() > MOST_COLUMNS {
             return Err(Error::refused(format!("the rows have more than {MOST_COLUMNS} different keys"))
                 .help("keys that are data belong in a nested object, which is read as a map"));

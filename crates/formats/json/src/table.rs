@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tabgrid_core::{
-    Attributes, Column, Group, Options, Part, Parts, ReadOptions, Result, Scan, Source, UNREAD, Variable, unique_names,
+    Attributes, Column, Group, Options, Parts, ReadOptions, Result, Scan, Source, UNREAD, Variable, unique_names,
 };
+use tabgrid_infer::lines::PartSizes;
 use tabgrid_infer::{Dates, Spelling};
 
 use crate::cut::Layout;
@@ -34,12 +35,14 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub fn open(rows: Rows, options: &ReadOptions) -> Result<Self> {
+    /// `named` are columns that it has even if no row does.
+    pub fn open(rows: Rows, named: Vec<String>, options: &ReadOptions) -> Result<Self> {
         let mut spelling = Spelling::from_options(&options.options)?;
         if spelling.dates == Dates::Usual {
             spelling.dates = Dates::Iso;
         }
-        let survey = Survey::of(&rows, &spelling, options)?;
+        let mut survey = Survey::of(&rows, &spelling, options)?;
+        survey.complete(named)?;
         let chosen: HashMap<_, _> = options.types.iter().map(|(name, data_type)| (name, data_type)).collect();
         let names = unique_names(survey.shape.members.keys().cloned());
         let (mut plans, mut columns) = (Vec::new(), Vec::new());
@@ -94,9 +97,8 @@ impl Source for Table {
         /// Text and its arrays fit a core's cache together.
         const CHUNK_BYTES: u64 = 256 << 10;
         const CHUNK_ROWS: u64 = 256;
-        let (file, growth) = (&self.rows.file, self.growth(&scan.columns));
-        let held = if file.is_read_in_place() { growth.max(0.01) } else { growth + 1.0 };
-        let bytes = file.run_bytes(&scan.context, ((scan.part_bytes as f64 / held) as u64).min(AMPLE_TEXT));
+        let sizes = PartSizes { growth: self.growth(&scan.columns), whole: self.rows.file.size_hint() };
+        let bytes = sizes.run_bytes(&self.rows.file, scan, AMPLE_TEXT);
         let chunk_bytes = CHUNK_BYTES.max(CHUNK_ROWS * self.row_bytes).min(bytes.max(self.row_bytes));
         let decoder = Arc::new(Decoder {
             keys: self.keys.clone(),
@@ -109,12 +111,9 @@ impl Source for Table {
         });
         // Between the objects of an inner list, a guessed cut would often be wrong.
         let nests = self.rows.layout == Layout::Array && self.keys.values().any(Plan::may_list_objects);
-        let whole = file.size_hint();
         Ok(Box::new(self.rows.stretches(bytes, self.is_settled || nests)?.map(move |stretch| {
             let (stretch, decoder) = (stretch?, decoder.clone());
-            let size = stretch.run.size();
-            let part = Part::new((size as f64 * growth) as u64, move || Ok(decoder.batches(stretch)));
-            Ok(part.with_share(size, whole.max(size)))
+            Ok(sizes.part(stretch.run.size(), move || Ok(decoder.batches(stretch))))
         })))
     }
 

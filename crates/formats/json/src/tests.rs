@@ -52,6 +52,8 @@ fn numbers_keep_every_digit() {
     assert_eq!(column(&["18446744073709551615", "-1"]), r#"decimal(38, 0) = "18446744073709551615" "-1""#);
     assert_eq!(column(&["9007199254740993", "0.5"]), r#"string = "9007199254740993" "0.5""#);
     assert_eq!(column(&["1e999"]), r#"string = "1e999""#);
+    assert_eq!(column(&["1e-999"]), r#"string = "1e-999""#);
+    assert_eq!(column(&["0e-999", "-NaN"]), r#"float64 = 0.0 "NaN""#);
     assert_eq!(column(&["1", "NaN", "-Infinity", "2E3"]), r#"float64 = 1.0 "NaN" "-Infinity" 2000.0"#);
 }
 
@@ -106,4 +108,59 @@ fn faults_are_named_with_their_line() {
     assert!(json("[{\"a\":1}] x").contains("expected nothing after the array"));
     assert!(json("[{\"a\":1,\"a\":2}]").contains("the key `a` twice"));
     assert!(json(&"[".repeat(100_000)).contains("limit of 100 levels"));
+}
+
+/// An object with the keys `k0` to `k999`.
+fn wide_object() -> String {
+    format!("{{{}}}", (0..1000).map(|key| format!(r#""k{key}":1"#)).collect::<Vec<_>>().join(","))
+}
+
+#[test]
+fn items_that_lack_nearly_all_their_keys_are_maps() {
+    let (wide, start) = (wide_object(), r#"[{"key":"k0","value":1},{"key":"k1","value":1},"#);
+    for (lacking, shown) in [("{}", "[]"), ("null", "null")] {
+        let maps = column(&[&format!("[{wide}{}]", format!(",{lacking}").repeat(4000))]);
+        assert!(
+            maps.contains(&format!("= [{start}")) && maps.ends_with(&format!("{}]", format!(",{shown}").repeat(4000)))
+        );
+    }
+    let nested = column(&[&format!(r#"[{{"in":{wide}}}{}]"#, ",{}".repeat(4000))]);
+    assert!(nested.contains(r#"= [[{"key":"in","value":{"k0":1,"#) && nested.ends_with(",[],[]]"));
+    assert!(column(&[&format!("[{wide},{{}}]")]).ends_with(r#""k999":null}]"#));
+}
+
+#[test]
+fn a_sparse_stretch_past_the_sample_is_refused() {
+    let (dense, sparse) = (format!("[{}]", wide_object()), format!("[{}null]", "null,".repeat(40_000)));
+    let outcome = column(&[vec![dense.as_str(); 130], vec![sparse.as_str()]].concat());
+    assert!(
+        outcome.starts_with("error: line 131, key `v`: so many items lack most of their 1000 keys"),
+        "{outcome:.200}"
+    );
+}
+
+#[test]
+fn a_column_without_values_keeps_its_name() {
+    for text in [r#"{"a":[],"b":[]}"#, r#"{"columns":["a","b"],"index":[],"data":[]}"#, r#"{"a":{},"b":{}}"#] {
+        assert_eq!(json(text), "a: null =\nb: null =", "{text}");
+    }
+    assert_eq!(json(r#"{"a":{},"b":{"7":1}}"#), "index: int64 = 7\na: null = null\nb: int64 = 1");
+}
+
+#[test]
+fn attributes_of_one_name_along_a_path_are_all_kept() {
+    let text = r#"{"n":1,"r":{"n":2,"m":3,"s":{"n":4,"r.s.n":5,"i":[{"a":1}]}}}"#;
+    let attributes = crate::document::restate(text, None, Some("r.s.i")).unwrap().attributes;
+    let pairs: Vec<_> = attributes.iter().map(|(name, value)| format!("{name}={}", value.to_text())).collect();
+    assert_eq!(pairs, ["n=1", "r.n=2", "m=3", "r.s.n_=4", "r.s.n=5"]);
+}
+
+#[test]
+fn a_time_that_is_not_iso_8601_stays_text() {
+    for text in [r#""1:02 PM""#, r#""1:02:03""#, r#""2021-03-04 1:02 pm GMT""#, r#""2021-03-04 13:02 GMT""#] {
+        assert_eq!(column(&[text]), format!("string = {text}"));
+        assert!(shown("json", format!("[{text}]"), &[("dates", "mdy")]).starts_with("value: time"));
+    }
+    assert!(column(&[r#""13:02:03""#]).starts_with("time["));
+    assert!(column(&[r#""2021-03-04 13:02Z""#, r#""2021-03-04T13:02:00.5+01:00""#]).starts_with("timestamp["));
 }
