@@ -60,6 +60,15 @@ impl Row {
         matches!(&self.cells[..], [only] if only.text.is_empty() && !only.is_quoted)
     }
 
+    pub fn is_comment(&self, text: &[u8]) -> bool {
+        text[self.span.start] == b'#'
+    }
+
+    /// In a table of one column nothing tells a title from the header, and `#id` may be its name.
+    fn is_remark(&self, text: &[u8]) -> bool {
+        self.is_blank() || text[self.span.start..].starts_with(b"# ")
+    }
+
     /// Whether nothing but its first cell is filled.
     fn is_title(&self) -> bool {
         self.cells[1..].iter().all(|cell| cell.text.is_empty()) && !self.cells[0].is_value()
@@ -123,11 +132,14 @@ impl Heading {
     }
 }
 
+/// The first records, and whether a fault follows them. Blank lines in a row count as one. Past `ENOUGH_COMMENTS`
+/// rows, a comment takes the place of those just above it, since only the last can be the header.
 fn first_rows(text: &[u8], is_end: bool, syntax: Syntax) -> (Vec<Row>, bool) {
     const ENOUGH_ROWS: usize = 40;
+    const ENOUGH_COMMENTS: usize = 1000;
     const ENOUGH_CELLS: usize = 20_000;
     let (mut rows, mut spans, mut scratch) = (Vec::<Row>::new(), Vec::new(), Vec::new());
-    let (mut at, mut counted, mut cells) = (0, 0, 0);
+    let (mut at, mut counted, mut cells, mut lasting, mut only_remarks) = (0, 0, 0, 0, true);
     while counted < ENOUGH_ROWS && (counted < 5 || cells < ENOUGH_CELLS) {
         let next = match syntax.record(text, at, is_end, &mut spans) {
             Ok(Some(next)) => next,
@@ -138,19 +150,31 @@ fn first_rows(text: &[u8], is_end: bool, syntax: Syntax) -> (Vec<Row>, bool) {
             Cell { is_quoted: content.is_some(), text: content.unwrap_or(text[span.clone()].trim_ascii()).to_vec() }
         };
         let row = Row { span: at..next, cells: spans.iter().map(cell).collect() };
-        counted += usize::from(text[at] != b'#' && !row.is_blank());
         (at, cells) = (next, cells + spans.len());
+        if row.is_blank() {
+            at += text[at..].iter().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
+            if !rows.last().is_some_and(Row::is_blank) {
+                rows.push(row);
+            }
+            continue;
+        }
+        let (is_comment, is_remark) = (row.is_comment(text), row.is_remark(text));
+        if is_comment {
+            rows.truncate(lasting);
+        }
         rows.push(row);
+        if !is_comment || rows.len() <= ENOUGH_COMMENTS || (only_remarks && !is_remark) {
+            lasting = rows.len();
+        }
+        (counted, only_remarks) = (counted + usize::from(!is_comment), only_remarks && is_remark);
     }
     (rows, false)
 }
 
 /// The position of the table's first row.
 fn table_start(text: &[u8], rows: &[Row]) -> usize {
-    let is_comment = |row: &Row| text[row.span.start] == b'#';
-    // In a table of one column nothing tells a title from the header, and `#id` may be its name.
-    let is_remark = |row: &Row| row.is_blank() || text[row.span.start..].starts_with(b"# ");
-    let past_remarks = rows.iter().position(|row| !is_remark(row)).unwrap_or(0);
+    let is_comment = |row: &Row| row.is_comment(text);
+    let past_remarks = rows.iter().position(|row| !row.is_remark(text)).unwrap_or(0);
     let Some(first) = rows.iter().position(|row| !is_comment(row) && !row.is_title()) else { return past_remarks };
     let (width, is_header) = (rows[first].cells.len(), rows[first].names(&rows[first + 1..]));
     let Some(above) = rows[..first].iter().rposition(|row| !row.is_blank()) else { return first };
@@ -160,5 +184,19 @@ fn table_start(text: &[u8], rows: &[Row]) -> usize {
         row if is_comment(row) && row.cells.len() == width && !is_header && !row.is_title() => above,
         _ if is_header || is_apart || rows[..first].iter().all(|row| is_comment(row) || row.is_blank()) => first,
         _ => past_remarks,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blank_lines_and_comments_take_bounded_room() {
+        let syntax = Syntax { delimiter: b',', quote: Some(b'"'), padded: false };
+        for (above, kept) in [("\n", 1), (" \r\n", 1), ("#\n", 1001), ("# a\n\n", 1002)] {
+            let text = format!("{}a,b\n1,2\n", above.repeat(20_000));
+            assert_eq!(first_rows(text.as_bytes(), true, syntax).0.len(), kept + 2, "{above:?}");
+        }
     }
 }

@@ -87,7 +87,7 @@ impl Head {
                 let fault = Fault::new(0, Error::damaged("the first row has a quote that does not close its field"));
                 return Err(file.locate(offset, fault).help("if quotes mean nothing here, pass `--in-opt quote=none`"));
             }
-            let only_comments = heading.rows.iter().all(|row| text[row.span.start] == b'#');
+            let only_comments = heading.rows.iter().all(|row| row.is_comment(&text));
             let is_enough = is_end || heading.is_broken || (heading.rows.len() > 2 && !only_comments);
             Ok((is_enough || (text.len() >= 4 << 20 && !heading.rows.is_empty())).then_some(Self {
                 text,

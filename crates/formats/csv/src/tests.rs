@@ -220,3 +220,21 @@ fn bytes_show_the_format() {
     assert_eq!(sniff(b"[1,2]\n[3,4]\n", ""), (Confidence::Maybe, Confidence::No));
     assert_eq!(sniff(b"\0\x01,\n\x02,\n", ""), (Confidence::No, Confidence::No));
 }
+
+#[test]
+fn the_header_is_found_below_any_number_of_remarks() {
+    for above in ["\n", "# note\n", "# a, b, c\r\n \r\n"].map(|line| line.repeat(3000)) {
+        assert_eq!(read(format!("{above}a,b\n1,2\n")), "a:int64=1 b:int64=2");
+        assert_eq!(read(format!("{above}#a,b\n1,2\n")), "#a:int64=1 b:int64=2");
+    }
+    assert_eq!(read(format!("{}#id\n#1\n#2\n", "# note\n".repeat(3000))), r##"#id:string="#1","#2""##);
+}
+
+#[test]
+fn a_cut_utf16_character_is_replaced_wherever_it_falls() {
+    assert_eq!(read(b"\xff\xfea\0\n\0x\0\x00\xd8y\0\n\0z"), "a:string=\"x\u{fffd}y\",\"\u{fffd}\"");
+    for length in 0..40 {
+        let text = [&b"\xff\xfea\0\n\0"[..], &b"x\0".repeat(length), b"z"].concat();
+        assert_eq!(read(text), format!("a:string=\"{}\u{fffd}\"", "x".repeat(length)));
+    }
+}
