@@ -267,3 +267,73 @@ fn reads_otherwise(text: &[u8]) -> bool {
     text.first()
         .is_none_or(|first| DOUBTFUL_STARTS.contains(first) && (*first == b' ' || Spelling::is_usually_missing(text)))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Float64Array, Int64Array};
+    use arrow::compute::cast;
+    use arrow::datatypes::{Schema, TimeUnit};
+    use proptest::prelude::*;
+    use tabgrid_core::Column::{AsTyped, Value};
+    use tabgrid_core::Variable;
+
+    use super::*;
+
+    type Row = (Option<i64>, Option<String>, Option<String>);
+
+    /// A column of each kind, as values, and then text and numbers as typed.
+    fn table(rows: &[Row]) -> (Group, RecordBatch) {
+        let whole: ArrayRef = Arc::new(rows.iter().map(|row| row.0).collect::<Int64Array>());
+        let floats = Arc::new(rows.iter().map(|row| row.0.map(|it| it as f64 / 100.0)).collect::<Float64Array>());
+        let words: ArrayRef = Arc::new(rows.iter().map(|row| row.1.as_deref()).collect::<StringArray>());
+        let marked: ArrayRef = Arc::new(rows.iter().map(|row| row.2.as_deref()).collect::<StringArray>());
+        let as_type = |values: &ArrayRef, to: DataType| cast(values, &to).unwrap();
+        let mut arrays = vec![words, marked, whole.clone(), floats];
+        arrays.extend(
+            [DataType::Boolean, DataType::Timestamp(TimeUnit::Microsecond, None)].map(|to| as_type(&whole, to)),
+        );
+        let values = arrays.len();
+        let types = arrays.iter().chain(&arrays[..4]).map(|array| array.data_type().clone()).enumerate();
+        let column =
+            |(at, data_type)| Variable { as_typed: Some("delimited"), ..Variable::column(format!("c{at}"), data_type) };
+        let table = Group::table(types.map(column).collect(), None);
+        (0..4).for_each(|at| arrays.push(as_type(&arrays[at], DataType::Utf8View)));
+        let fields = (0..arrays.len()).map(|at| if at < values { Value(at) } else { AsTyped(at) }.field(&table));
+        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields.collect::<Vec<_>>())), arrays).unwrap();
+        (table, batch)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 200, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn short_cells_are_printed_together_as_each_is_alone(
+            rows in prop::collection::vec((
+                prop::option::of((any::<i64>(), 8..64u32).prop_map(|(bits, shift)| bits >> shift)),
+                prop::option::of("NA|null|[ aNé#]{0,40}"),
+                prop::option::of("[ a1.,;\"\t\r\n]{0,6}"),
+            ), 1..=LANES),
+            options in prop::sample::select(vec![
+                vec![],
+                vec![("na", "NA")],
+                vec![("delimiter", "space")],
+                vec![("delimiter", ";"), ("decimal", ",")],
+            ]),
+        ) {
+            let (table, batch) = table(&rows);
+            let encoder = Encoder::new(Dialect::from_options(&options.into_iter().collect(), b',').unwrap(), &table);
+            let print = |column: &Column<'_>| {
+                let mut lines = vec![Vec::new(); rows.len()];
+                encoder.cells(column, 0..rows.len(), &mut Shorts::default(), &mut lines, b'|').unwrap();
+                lines
+            };
+            let columns = encoder.columns_of(&batch).unwrap();
+            prop_assert!(columns.iter().any(|column| column.has_shorts));
+            for column in columns {
+                prop_assert_eq!(print(&column), print(&Column { has_shorts: false, ..column }));
+            }
+        }
+    }
+}
