@@ -1,5 +1,8 @@
 //! Decodes the columns that are nested or of a rarer type or encoding, with the `parquet` crate.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, TimeUnit};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
@@ -48,7 +51,7 @@ impl LibraryColumns {
         let schema = &file.columns;
         let mask = ProjectionMask::roots(&schema.parquet, columns.iter().copied());
         let levels = parquet_to_arrow_field_levels(&schema.parquet, mask, Some(&schema.decoded)).map_err(fault)?;
-        let chunks = Chunks { file, group: file.metadata.row_group(group), open, padding: Padding::default() };
+        let chunks = Chunks::new(file, group, columns, open);
         let rest =
             (start > 0).then(|| vec![RowSelector::skip(start), RowSelector::select(chunks.num_rows() - start)].into());
         let reader = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, batch_rows, rest);
@@ -68,17 +71,28 @@ struct Chunks<'a> {
     group: &'a RowGroupMetaData,
     open: OpenPages<'a>,
     padding: Padding,
+    /// By leaf, for the columns that have lists.
+    rooms: HashMap<usize, Arc<Room>>,
+    /// By leaf, for INT96 timestamps.
+    int96_units: HashMap<usize, TimeUnit>,
 }
 
-impl Chunks<'_> {
-    fn int96_unit(&self, leaf: usize) -> Option<TimeUnit> {
-        let schema = &self.file.columns;
-        let is_int96 = schema.parquet.column(leaf).physical_type() == Type::INT96;
-        let column = is_int96.then(|| schema.parquet.get_column_root_idx(leaf))?;
-        match leaves(&schema.decoded[column]).get(leaf - schema.leaves[column].start)? {
-            DataType::Timestamp(unit, _) => Some(*unit),
-            _ => None,
+impl<'a> Chunks<'a> {
+    fn new(file: &'a File, group: usize, columns: &[usize], open: OpenPages<'a>) -> Self {
+        let (schema, mut rooms, mut int96_units) = (&file.columns, HashMap::new(), HashMap::new());
+        let is_int96 = |leaf: usize| schema.parquet.column(leaf).physical_type() == Type::INT96;
+        for (field, own) in columns.iter().map(|column| (&schema.decoded[*column], &schema.leaves[*column])) {
+            if own.clone().any(|leaf| schema.parquet.column(leaf).max_rep_level() > 0) {
+                rooms.extend(own.clone().zip(Room::of(field, false).into_iter().map(Arc::new)));
+            }
+            if own.clone().any(is_int96) {
+                int96_units.extend(own.clone().zip(leaves(field)).filter_map(|(leaf, data_type)| match data_type {
+                    DataType::Timestamp(unit, _) if is_int96(leaf) => Some((leaf, unit)),
+                    _ => None,
+                }));
+            }
         }
+        Self { file, group: file.metadata.row_group(group), open, padding: Padding::default(), rooms, int96_units }
     }
 }
 
@@ -89,16 +103,14 @@ impl RowGroups for Chunks<'_> {
 
     fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
         let mut pages = (self.open)(leaf).map_err(|error| ParquetError::External(Box::new(error)))?;
-        if let Some(unit) = self.int96_unit(leaf) {
+        if let Some(&unit) = self.int96_units.get(&leaf) {
             let times = Int96Pages { column: self.file.columns.parquet.column(leaf), unit };
             pages = passed_through(pages, move |page| times.check(page));
         }
         let column = self.file.columns.parquet.column(leaf);
-        if column.max_rep_level() > 0 {
-            let (schema, padding) = (&self.file.columns, self.padding.clone());
-            let root = schema.parquet.get_column_root_idx(leaf);
-            let room = Room::of(&schema.decoded[root], false).into_iter().nth(leaf - schema.leaves[root].start);
-            pages = passed_through(pages, move |page| room.iter().try_for_each(|it| padding.add(page, &column, it)));
+        if let Some(room) = self.rooms.get(&leaf).filter(|_| column.max_rep_level() > 0) {
+            let (room, padding) = (room.clone(), self.padding.clone());
+            pages = passed_through(pages, move |page| padding.add(page, &column, &room));
         }
         Ok(Box::new(OneChunk(Some(pages))))
     }
@@ -150,5 +162,50 @@ impl Int96Pages {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parquet::data_type::{FixedLenByteArrayType, Int32Type, Int96, Int96Type};
+    use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+    use parquet::schema::parser::parse_message_type;
+    use tabgrid_conformance::shown;
+
+    use super::*;
+
+    /// One row, whose list of `item` is the second leaf of its second column.
+    fn with_list(item: &str, write: impl Fn(&mut SerializedColumnWriter<'_>)) -> Vec<u8> {
+        let list = format!("required group l (LIST) {{ repeated group list {{ optional {item} element; }} }}");
+        let schema = format!("message m {{ required int32 id; required group s {{ required int32 n; {list} }} }}");
+        let schema = Arc::new(parse_message_type(&schema).unwrap());
+        let mut file = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+        let mut group = file.next_row_group().unwrap();
+        for leaf in 0..3 {
+            let mut column = group.next_column().unwrap().unwrap();
+            match leaf {
+                2 => write(&mut column),
+                _ => drop(column.typed::<Int32Type>().write_batch(&[leaf], None, None).unwrap()),
+            }
+            column.close().unwrap();
+        }
+        group.close().unwrap();
+        file.into_inner().unwrap()
+    }
+
+    #[test]
+    fn an_inner_leaf_is_checked_by_its_own_type() {
+        let late = with_list("int96", |column| {
+            let time = Int96::from(vec![0, 0, EPOCH_DAY as u32 + 146_097]);
+            column.typed::<Int96Type>().write_batch(&[time], Some(&[2]), Some(&[0])).unwrap();
+        });
+        assert!(shown("parquet", &late, &[]).contains("near the year 2370"));
+        assert!(shown("parquet", &late, &[("int96", "us")]).contains("2370-01-01T00:00:00"));
+
+        let nulls = with_list("fixed_len_byte_array(134217728)", |column| {
+            let repeats: Vec<i16> = (0..60).map(|item| item.min(1)).collect();
+            column.typed::<FixedLenByteArrayType>().write_batch(&[], Some(&[1; 60]), Some(&repeats)).unwrap();
+        });
+        assert!(shown("parquet", nulls, &[]).contains("the room for the items of some lists"));
     }
 }
