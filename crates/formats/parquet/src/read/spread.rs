@@ -28,8 +28,12 @@ pub fn spread<T: Copy>(dense: &[T], valid: &BooleanBuffer, out: &mut Vec<T>) {
 pub fn spread_numbers<T: Pod>(values: &mut Vec<T>, valid: &BooleanBuffer) {
     let words: Vec<u64> = valid.bit_chunks().iter_padded().take(valid.len().div_ceil(64)).collect();
     #[cfg(target_arch = "x86_64")]
-    if matches!(size_of::<T>(), 4 | 8) && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("bmi2") {
-        // SAFETY: the processor has both features.
+    if matches!(size_of::<T>(), 4 | 8)
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+    {
+        // SAFETY: the processor has all three features.
         unsafe { with_avx512(values, &words) };
         return values.truncate(valid.len());
     }
