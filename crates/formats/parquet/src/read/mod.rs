@@ -10,6 +10,7 @@ mod scan;
 mod spread;
 pub mod statistics;
 mod text;
+mod window;
 
 use std::sync::Arc;
 
