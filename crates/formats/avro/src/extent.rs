@@ -66,7 +66,10 @@ pub struct Tally {
 
 impl Tally {
     fn add_empty(&mut self, count: u64, each: &Extent) -> Result<()> {
-        self.empty_values = self.empty_values.saturating_add(count.saturating_mul(each.types));
+        let values = count.saturating_mul(each.types);
+        self.empty_values = self.empty_values.saturating_add(values);
+        // Counted as a byte each, so that a batch does not gather those of many blocks.
+        self.null_bytes = self.null_bytes.saturating_add(values);
         if self.empty_values > EMPTY_VALUES {
             return Err(Error::refused(format!("a block has more than the limit of {EMPTY_VALUES} empty values"))
                 .help("the file is probably damaged; if it is sound, have its writer make smaller blocks"));

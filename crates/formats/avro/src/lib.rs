@@ -5,6 +5,7 @@
 mod codec;
 mod container;
 mod extent;
+mod nulls;
 mod read;
 mod schema;
 #[cfg(test)]

@@ -14,7 +14,7 @@ use tabgrid_core::{
 
 use crate::container::{Block, CODEC_KEY, Header, Marker, RESERVED, SCHEMA_KEY};
 use crate::extent::{Extent, Tally};
-use crate::{codec, schema};
+use crate::{codec, nulls, schema};
 
 const BATCH_ROWS: u64 = 8192;
 /// The stored bytes of a part, unless the budget asks for fewer.
@@ -34,6 +34,8 @@ struct File {
     extent: Arc<Extent>,
     /// Whether the schema refers to a type by name.
     has_references: bool,
+    /// Whether `schema` has stand-ins for nulls.
+    has_stand_ins: bool,
 }
 
 struct Reader {
@@ -57,9 +59,23 @@ pub fn open(input: &Input, options: &ReadOptions) -> Result<Arc<dyn Source>> {
     let (extent, has_references) = Extent::of(&record, json.len())?;
     let batch_rows = (options.context.part_bytes() / extent.width.max(1)).clamp(1, BATCH_ROWS) as usize;
     let schema = AvroSchema::new(record.to_string());
-    let file = File { blob, schema, codec, marker: header.marker, first_block, batch_rows, extent, has_references };
+    let mut file = File {
+        blob,
+        schema,
+        codec,
+        marker: header.marker,
+        first_block,
+        batch_rows,
+        extent,
+        has_references,
+        has_stand_ins: false,
+    };
 
     let mut tree = Group::from_schema(&file.decoder(None)?.schema(), None);
+    if let Some(readable) = nulls::stand_ins(&record) {
+        (file.schema, file.has_stand_ins) = (AvroSchema::new(readable.to_string()), true);
+        tree.variables.iter_mut().for_each(|column| column.data_type = nulls::allowed_in(&column.data_type));
+    }
     let pairs = header.pairs.iter().filter(|(key, _)| !key.starts_with(RESERVED));
     tree.attributes = pairs.map(|(key, value)| (key.clone(), Attribute::text(value))).collect();
     for variable in &mut tree.variables {
@@ -213,7 +229,8 @@ impl Run {
             .ok_or_else(|| Error::damaged("a block's records were lost"))?;
         let batch = if *is_whole { batch.project(&picks.distinct)? } else { batch };
         let declared = |(values, column): (&ArrayRef, &Variable)| {
-            cast_exact(values, &column.data_type).map_err(|error| error.in_variable(&column.name))
+            let values = if file.has_stand_ins { nulls::restored(values, &column.data_type)? } else { values.clone() };
+            cast_exact(&values, &column.data_type).map_err(|error| error.in_variable(&column.name))
         };
         picks.batch(&batch.columns().iter().zip(columns).map(declared).collect::<Result<Vec<_>>>()?, rows).map(Some)
     }

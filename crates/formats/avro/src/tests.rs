@@ -103,13 +103,16 @@ fn names_that_stand_for_too_many_or_too_deep_types_are_refused() {
 fn null_fixed_values_count_for_their_declared_size() {
     let nulls = |size: i32| of_types([json!(["null", {"type": "fixed", "name": "wide", "size": size}])], 3);
     assert!(read(nulls(i32::MAX), &[0]).unwrap_err().to_string().contains("past the limit"));
+    assert_eq!(batch_lengths(nulls(1 << 20)), [1, 1, 1]);
+}
 
+fn batch_lengths(file: Bytes) -> Vec<usize> {
     let context = Context::with_memory(1 << 20);
-    let input = Input { name: String::new(), content: Content::File(Arc::new(nulls(1 << 20))) };
+    let input = Input { name: String::new(), content: Content::File(Arc::new(file)) };
     let source = crate::read::open(&input, &ReadOptions::new(&context)).unwrap();
     let parts = source.scan("", &Scan::all(&context, source.tree())).unwrap();
     let batches = parts.flat_map(|part| part.unwrap().collect().unwrap());
-    assert_eq!(batches.map(|batch| batch.num_rows()).collect::<Vec<_>>(), [1, 1, 1]);
+    batches.map(|batch| batch.num_rows()).collect()
 }
 
 #[test]
@@ -177,4 +180,34 @@ fn a_record_is_walked_past_values_of_every_type() {
     Block::write(2, &members.map(|it| it.1).concat().repeat(2), &[7; 16], &mut file);
     let rows = read(file.into(), &[9]).unwrap();
     assert_eq!(rows.column(0).as_list::<i32>().value_offsets(), [0, 7, 14]);
+}
+
+#[test]
+fn bare_nulls_are_read_at_any_depth() {
+    let array = |items: Value| json!({"type": "array", "items": items});
+    let record = json!({"type": "record", "name": "r", "fields": [{"name": "n", "type": "null", "default": null}]});
+    let members: [(Value, &[u8], Value); 7] = [
+        (array(json!("null")), &[4, 0], json!([null, null])),
+        (array(array(json!({"type": "null"}))), &[2, 2, 0, 0], json!([[null]])),
+        (json!(["null", array(json!("null"))]), &[2, 2, 0], json!([null])),
+        (json!(["int", "null", array(json!("null"))]), &[4, 2, 0], json!([null])),
+        (json!({"type": "map", "values": "null"}), &[2, 2, b'k', 0], json!([{"key": "k", "value": null}])),
+        (record, &[], json!({"n": null})),
+        (json!("null"), &[], json!(null)),
+    ];
+    let mut file = of_types(members.iter().map(|it| it.0.clone()), 0).to_vec();
+    Block::write(2, &members.each_ref().map(|it| it.1).concat().repeat(2), &[7; 16], &mut file);
+    let whole = read(file.clone().into(), &[0, 1, 2, 3, 4, 5, 6]).unwrap();
+    for (column, (schema, _, expected)) in members.iter().enumerate() {
+        for values in [whole.column(column), read(file.clone().into(), &[column]).unwrap().column(0)] {
+            assert_eq!(tabgrid_core::values::to_json(values, 1), *expected, "{schema}");
+        }
+    }
+}
+
+#[test]
+fn a_batch_ends_after_millions_of_null_items() {
+    // Two rows of 2^23 items.
+    let file = of_items(json!("null"), 2, &[0x80, 0x80, 0x80, 8, 0].repeat(2));
+    assert_eq!(batch_lengths(file), [1, 1]);
 }
