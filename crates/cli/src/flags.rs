@@ -14,8 +14,23 @@ use tabgrid::{Codec, Context, Destination, Error, Query, Result, Target};
 /// The hint for a missing output.
 pub(crate) const OR_STANDARD_OUTPUT: &str = "name the output last, or `-` for standard output";
 
+/// Help lists headings in the order of their first flags, and a deferred command gets the global ones before its own.
+trait GlobalsLast {
+    fn globals_last(self) -> Self;
+}
+
+impl GlobalsLast for clap::Command {
+    fn globals_last(self) -> Self {
+        let globals: Vec<_> =
+            self.get_arguments().filter(|it| it.is_global_set()).map(|it| it.get_id().clone()).collect();
+        // `mut_arg` puts its flag back at the end.
+        globals.iter().fold(self, |command, id| command.mut_arg(id, |flag| flag))
+    }
+}
+
 // What to read from the inputs, and how.
 #[derive(Args, Clone, Default)]
+#[command(globals_last())]
 pub(crate) struct Reading {
     /// Read this group as the root; a glob reads several as one table
     #[arg(long, value_name = "PATH", help_heading = "Selection")]
@@ -68,7 +83,7 @@ pub(crate) struct Reading {
 
 // How to write the output.
 #[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Writing")]
+#[command(next_help_heading = "Writing", globals_last())]
 pub(crate) struct Writing {
     /// The output's format, where its name does not show it
     #[arg(long, value_name = "FORMAT")]

@@ -79,3 +79,19 @@ pub fn run_with_trim(arguments: impl IntoIterator<Item = OsString>, trim: fn()) 
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn running_is_the_last_heading_of_every_command() {
+        for name in Arguments::command().get_subcommands().map(clap::Command::get_name) {
+            let help = Arguments::try_parse_from(["tabgrid", name, "--quiet", "--help"]).err().unwrap().to_string();
+            let mut headings = help.lines().filter(|line| line.ends_with(':') && !line.contains(' '));
+            assert_eq!(headings.rfind(|line| *line != "Examples:"), Some("Running:"), "{name}");
+        }
+    }
+}
