@@ -91,7 +91,7 @@ impl Coder {
         let (mut own, mut sequences) = (0, 0);
         for sample in samples.clone() {
             self.repeats.find(sample, WIDTH);
-            own += self.frame(sample.len())?.len();
+            own += self.frame()?.len();
             sequences += self.repeats.sequences.len();
         }
         let by_library = samples.map(|sample| Some(zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len()));
@@ -104,7 +104,7 @@ impl Coder {
             && own + margin <= by_library.sum::<Option<usize>>()?
             && has_few_long_repeats::<WIDTH>(input);
         pays.then(|| self.repeats.find(input, WIDTH))?;
-        self.frame(input.len())
+        self.frame()
     }
 
     /// Values of eight bytes, if most share their low bytes with an earlier one, as rounded decimals do.
@@ -117,25 +117,25 @@ impl Coder {
             0 => false,
             1..14 => true,
             // This sample hides few repeats, so its sizes count. The library does better on steps and whole numbers.
-            _ => 24 * self.frame(sample.len())?.len() <= 25 * zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len(),
+            _ => 24 * self.frame()?.len() <= 25 * zstd_encode(sample, Filter::ZSTD_LEVEL).ok()?.len(),
         };
         (suits && has_few_long_repeats::<WIDTH>(input)).then(|| self.repeats.find(input, WIDTH))?;
         let values = input.len() / WIDTH;
         (4 * self.repeats.sequences.len() > 3 * values)
-            .then(|| self.frame(input.len()))?
+            .then(|| self.frame())?
             .filter(|frame| is_varied(frame.len(), values))
     }
 
-    /// Codes the repeats last found, in an input of `length` bytes.
+    /// Codes the repeats last found.
     ///
     /// `None` if a block does not shrink, which the library cannot store from its sequences.
-    fn frame(&mut self, length: usize) -> Option<Vec<u8>> {
-        let Repeats { sequences, literals, .. } = &mut self.repeats;
+    fn frame(&mut self) -> Option<Vec<u8>> {
+        let Repeats { sequences, literals, length, .. } = &mut self.repeats;
         literals.reserve(8);
-        let (context, mut out) = (self.context.as_ptr(), Scratch::new(zstd::zstd_safe::compress_bound(length)));
+        let (context, mut out) = (self.context.as_ptr(), Scratch::new(zstd::zstd_safe::compress_bound(*length)));
         // SAFETY: the context is live, and each pointer comes with its buffer's true length. The library trusts the
-        // sequences: they cover the input in blocks of the allowed size, reach back no further than its start or the
-        // window, and their literals are followed by the eight spare bytes that it asks for.
+        // sequences. `Repeats::find` made them cover `length` bytes in blocks of the allowed size, and reach back no
+        // further than the start or the window. Their literals are followed by the eight spare bytes that it asks for.
         let wrote = unsafe {
             zstd_sys::ZSTD_CCtx_reset(context, ZSTD_ResetDirective::ZSTD_reset_session_only);
             zstd_sys::ZSTD_compressSequencesAndLiterals(
@@ -147,7 +147,7 @@ impl Coder {
                 literals.as_ptr().cast(),
                 literals.len(),
                 literals.capacity(),
-                length,
+                *length,
             )
         };
         is_success(wrote).then(|| out[..wrote].to_vec())
@@ -201,7 +201,7 @@ mod tests {
             // A last block of a few bytes does not shrink.
             let mut coder = Coder::new().unwrap();
             coder.repeats.find(&input, width);
-            let frame = coder.frame(input.len());
+            let frame = coder.frame();
             prop_assert!(frame.is_some() || input.len() % (128 << 10) < 100);
             prop_assert!(frame.is_none_or(|frame| decoded(&frame) == input));
             prop_assert!(decoded(&zstd_encode_numbers(&input, width, 3).unwrap()) == input);

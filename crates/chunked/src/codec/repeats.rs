@@ -27,6 +27,8 @@ const RUN: usize = 256;
 pub(super) struct Repeats {
     pub sequences: Vec<Sequence>,
     pub literals: Vec<u8>,
+    /// The length of the input.
+    pub length: usize,
     /// Where the last value with each hash starts.
     slots: Vec<u32>,
 }
@@ -35,6 +37,7 @@ impl Repeats {
     /// `input` ends with whole values of `width` bytes, 4 or 8, and is shorter than 4 GiB.
     pub fn find(&mut self, input: &[u8], width: usize) {
         let first = 2 * width + input.len() % width;
+        self.length = input.len();
         self.sequences.clear();
         self.literals.clear();
         self.slots.clear();

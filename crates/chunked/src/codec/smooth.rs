@@ -135,5 +135,29 @@ fn common_start(later: &[u8], earlier: &[u8]) -> usize {
         (same(0) | same(16)).trailing_ones() as usize
     }
     #[cfg(not(target_arch = "x86_64"))]
+    common_start_plainly(later, earlier)
+}
+
+#[cfg(any(test, not(target_arch = "x86_64")))]
+fn common_start_plainly(later: &[u8], earlier: &[u8]) -> usize {
     later.iter().zip(earlier).take_while(|(a, b)| a == b).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn vectors_count_what_bytes_count(earlier: [u8; STEP], flips: [u8; STEP]) {
+            for same in 0..=STEP {
+                let later: [u8; STEP] = std::array::from_fn(|at| earlier[at] ^ if at < same { 0 } else { flips[at] & 0x81 });
+                prop_assert_eq!(common_start(&later, &earlier), common_start_plainly(&later, &earlier));
+            }
+        }
+    }
 }
