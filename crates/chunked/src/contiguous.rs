@@ -8,7 +8,7 @@ use std::ops::Range;
 use tabgrid_core::arrow::buffer::Buffer;
 use tabgrid_core::{Blob, Error, Region, Result, limits};
 
-use crate::grid::Fetch;
+use crate::fetch::Fetch;
 use crate::{Scratch, transpose};
 
 /// Reading this many unwanted bytes costs about as much as one more system call.

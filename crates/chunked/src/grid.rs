@@ -6,12 +6,10 @@
 use std::ops::Range;
 
 use tabgrid_core::arrow::buffer::Buffer;
-use tabgrid_core::{Blob, Bytes, Error, Region, Result, copy_overlap, limits};
+use tabgrid_core::{Blob, Error, Region, Result, copy_overlap, limits};
 
+use crate::fetch::Fetch;
 use crate::{Chain, Scratch};
-
-/// The most stored bytes that are asked of a remote file at once.
-pub(crate) const REMOTE_BATCH_BYTES: u64 = 32 << 20;
 
 /// An array cut into chunks of one shape.
 #[derive(Clone, Debug)]
@@ -189,37 +187,12 @@ impl ChunkGrid {
     }
 }
 
-/// Hands out ranges of a file in order, asking for a bounded batch at a time.
-pub(crate) struct Fetch<'a> {
-    file: &'a dyn Blob,
-    waiting: &'a [Range<u64>],
-    ready: std::vec::IntoIter<Bytes>,
-}
-
-impl<'a> Fetch<'a> {
-    pub(crate) fn new(file: &'a dyn Blob, ranges: &'a [Range<u64>]) -> Self {
-        Self { file, waiting: ranges, ready: Vec::new().into_iter() }
-    }
-
-    pub(crate) fn next(&mut self) -> Result<Bytes> {
-        if self.ready.len() == 0 {
-            let mut bytes = 0;
-            let full = self.waiting.iter().position(|range| {
-                bytes += range.end - range.start;
-                bytes >= REMOTE_BATCH_BYTES
-            });
-            let (batch, rest) = self.waiting.split_at(full.map_or(self.waiting.len(), |last| last + 1));
-            (self.ready, self.waiting) = (self.file.read_ranges(batch)?.into_iter(), rest);
-        }
-        self.ready.next().ok_or_else(|| Error::damaged("the server gave fewer ranges than it was asked for"))
-    }
-}
-
 #[cfg(test)]
 pub(crate) mod tests {
     use std::collections::HashMap;
 
     use proptest::prelude::*;
+    use tabgrid_core::Bytes;
 
     use super::*;
     use crate::Filter;

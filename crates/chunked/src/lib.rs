@@ -7,6 +7,7 @@
 mod chain;
 pub mod codec;
 mod contiguous;
+mod fetch;
 mod filter;
 mod grid;
 mod scratch;
