@@ -210,9 +210,9 @@ impl Guess {
     fn traits(self, cell: &[u8], spelling: &Spelling) -> u32 {
         let attempt = |of: u32, traits: &dyn Fn() -> Option<u32>| if self.has(of) { traits() } else { None };
         let precision = |nanos: i64| if nanos % 1000 == 0 { MICROS } else { 0 };
-        let time = || moment::time_of_day(cell, &spelling.dates, false).filter(|_| spelling.dates != Dates::Never);
+        let time = || moment::time_of_day(cell, false).filter(|_| spelling.dates != Dates::Never);
         let moment = || {
-            let moment = moment::moment(cell, &spelling.dates, false)?;
+            let moment = moment::moment(cell, &spelling.dates)?;
             Some(moment_traits(&moment, spelling) | precision(moment.time.unwrap_or(0)))
         };
         // A pattern such as `%Y%m%d` makes dates of what would be numbers.

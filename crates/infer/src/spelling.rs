@@ -17,7 +17,7 @@ pub enum Dates {
     #[default]
     Usual,
     Ordered(DateOrder),
-    /// ISO 8601 alone, with a `T` or a space before the time.
+    /// Dates only as in ISO 8601. A time still has any of its usual spellings.
     Iso,
     /// A `strftime` pattern, and ISO 8601.
     Pattern(Vec<Item<'static>>),

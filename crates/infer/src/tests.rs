@@ -193,14 +193,6 @@ fn quotes_are_undone_wherever_they_fall_in_a_block() {
 }
 
 #[test]
-fn under_iso_only_a_chosen_type_takes_other_times() {
-    let iso = Spelling { dates: crate::Dates::Iso, ..Spelling::default() };
-    assert_eq!(read_as("1:02 PM", None, &iso), "string 1:02 PM");
-    assert_eq!(read_as("1:02 PM", Some("time[us]"), &iso), "time[us] 13:02:00");
-    assert_eq!(read_as("2021-03-04 1:02 pm GMT", Some("timestamp[us]"), &iso), "timestamp[us] 2021-03-04T13:02:00");
-}
-
-#[test]
 fn unquoting_drops_only_quotes() {
     let unquoted = |cell: &str| crate::lines::unquote(cell.as_bytes(), Some(b'"'), &mut Vec::new()).map(<[u8]>::to_vec);
     assert_eq!(unquoted(r#""a""é"é""#), Some(r#"a"é"é"#.into()));

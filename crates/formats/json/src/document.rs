@@ -187,7 +187,8 @@ fn by_lists(top: &Object<'_>, lines: &mut Lines) -> Result<Vec<String>> {
         return Err(Error::refused("the arrays differ in length").help("pass `--in-opt orient=row`"));
     }
     (0..rows).for_each(|row| lines.object(top.keys().zip(&columns).map(|(key, column)| (&**key, column[row]))));
-    Ok(top.keys().map(Cow::to_string).collect())
+    // One empty array alone is rather an answer with no records.
+    Ok(top.keys().filter(|_| rows > 0 || top.len() > 1).map(Cow::to_string).collect())
 }
 
 /// Row labels as JSON values, or none if they only count the rows. A key is always a string, so labels that

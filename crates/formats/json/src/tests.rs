@@ -141,6 +141,7 @@ fn a_sparse_stretch_past_the_sample_is_refused() {
 
 #[test]
 fn a_column_without_values_keeps_its_name() {
+    assert_eq!(json(r#"{"results":[]}"#), json("[]"));
     for text in [r#"{"a":[],"b":[]}"#, r#"{"columns":["a","b"],"index":[],"data":[]}"#, r#"{"a":{},"b":{}}"#] {
         assert_eq!(json(text), "a: null =\nb: null =", "{text}");
     }
@@ -153,14 +154,4 @@ fn attributes_of_one_name_along_a_path_are_all_kept() {
     let attributes = crate::document::restate(text, None, Some("r.s.i")).unwrap().attributes;
     let pairs: Vec<_> = attributes.iter().map(|(name, value)| format!("{name}={}", value.to_text())).collect();
     assert_eq!(pairs, ["n=1", "r.n=2", "m=3", "r.s.n_=4", "r.s.n=5"]);
-}
-
-#[test]
-fn a_time_that_is_not_iso_8601_stays_text() {
-    for text in [r#""1:02 PM""#, r#""1:02:03""#, r#""2021-03-04 1:02 pm GMT""#, r#""2021-03-04 13:02 GMT""#] {
-        assert_eq!(column(&[text]), format!("string = {text}"));
-        assert!(shown("json", format!("[{text}]"), &[("dates", "mdy")]).starts_with("value: time"));
-    }
-    assert!(column(&[r#""13:02:03""#]).starts_with("time["));
-    assert!(column(&[r#""2021-03-04 13:02Z""#, r#""2021-03-04T13:02:00.5+01:00""#]).starts_with("timestamp["));
 }

@@ -123,11 +123,11 @@ impl Builder {
             }
             Parser::Date { order } => {
                 let is_midnight = |it: &moment::Moment| forced && it.time == Some(0) && it.offset.unwrap_or(0) == 0;
-                let moment = moment::moment(cell, dates, forced).filter(|it| it.time.is_none() || is_midnight(it))?;
+                let moment = moment::moment(cell, dates).filter(|it| it.time.is_none() || is_midnight(it))?;
                 moment.day(order).map(i64::from)
             }
-            Parser::Time { per_second } => moment::ticks_of_time(moment::time_of_day(cell, dates, forced)?, per_second),
-            Parser::Timestamp { order, per_second, zoned } => moment::moment(cell, dates, forced)
+            Parser::Time { per_second } => moment::ticks_of_time(moment::time_of_day(cell, forced)?, per_second),
+            Parser::Timestamp { order, per_second, zoned } => moment::moment(cell, dates)
                 .filter(|it| forced || it.offset.is_some() == zoned)?
                 .ticks(order, per_second),
         }

@@ -72,22 +72,19 @@ fn seconds_of(hour: u32, minute: u32, second: u32) -> Option<i64> {
     (hour < 24 && minute < 60 && second < 60).then(|| i64::from(hour * 3600 + minute * 60 + second))
 }
 
-/// Where a moment is `expected`, its time may have any spelling.
-pub(crate) fn moment(cell: &[u8], dates: &Dates, expected: bool) -> Option<Moment> {
+pub(crate) fn moment(cell: &[u8], dates: &Dates) -> Option<Moment> {
     match dates {
         Dates::Never => None,
-        Dates::Pattern(items) => by_pattern(cell, items).or_else(|| Cursor(cell).moment(false, true)),
-        Dates::Iso => Cursor(cell).moment(false, expected),
-        Dates::Usual | Dates::Ordered(_) => Cursor(cell).moment(true, true),
+        Dates::Pattern(items) => by_pattern(cell, items).or_else(|| Cursor(cell).moment(false)),
+        Dates::Iso => Cursor(cell).moment(false),
+        Dates::Usual | Dates::Ordered(_) => Cursor(cell).moment(true),
     }
 }
 
 /// Nanoseconds since midnight. `10:11` could be minutes and seconds, so it counts only where a time is `expected`.
-pub(crate) fn time_of_day(cell: &[u8], dates: &Dates, expected: bool) -> Option<i64> {
+pub(crate) fn time_of_day(cell: &[u8], expected: bool) -> Option<i64> {
     let mut cursor = Cursor(cell);
-    cursor
-        .time(expected || !matches!(dates, Dates::Iso))
-        .filter(|_| cursor.0.is_empty() && (expected || cell.len() > "10:11".len()))
+    cursor.time().filter(|_| cursor.0.is_empty() && (expected || cell.len() > "10:11".len()))
 }
 
 fn by_pattern(cell: &[u8], items: &[Item<'static>]) -> Option<Moment> {
@@ -129,22 +126,21 @@ impl<'a> Cursor<'a> {
         Some(self.run(u8::is_ascii_digit)).filter(|run| (fewest..=most).contains(&run.len())).and_then(number)
     }
 
-    /// The date and the time are ISO 8601, unless any spelling of them will do.
-    fn moment(mut self, any_date: bool, any_time: bool) -> Option<Moment> {
+    fn moment(mut self, any_spelling: bool) -> Option<Moment> {
         let days = match self.0.get(..10).and_then(iso_date) {
             Some(days) => {
                 self.0 = &self.0[10..];
                 [Some(days); 2]
             }
-            None if any_date => self.date().filter(|days| *days != [None; 2])?,
+            None if any_spelling => self.date().filter(|days| *days != [None; 2])?,
             None => return None,
         };
         if self.0.is_empty() {
             return Some(Moment { days, time: None, offset: None });
         }
         self.eat(b"T ")?;
-        let time = Some(self.time(any_time)?);
-        let offset = if self.0.is_empty() { None } else { Some(self.offset(any_time)?) };
+        let time = Some(self.time()?);
+        let offset = if self.0.is_empty() { None } else { Some(self.offset()?) };
         Some(Moment { days, time, offset })
     }
 
@@ -178,8 +174,8 @@ impl<'a> Cursor<'a> {
         name.parse::<chrono::Month>().ok().map(|month| month.number_from_month())
     }
 
-    fn time(&mut self, any_spelling: bool) -> Option<i64> {
-        let mut hour = self.number(if any_spelling { 1 } else { 2 }, 2)?;
+    fn time(&mut self) -> Option<i64> {
+        let mut hour = self.number(1, 2)?;
         self.eat(b":")?;
         let (minute, mut second, mut nanos) = (self.number(2, 2)?, 0, 0);
         if self.eat(b":").is_some() {
@@ -190,18 +186,16 @@ impl<'a> Cursor<'a> {
                 nanos = number(digits)? * scale;
             }
         }
-        if any_spelling && let [half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', rest @ ..] = self.0.trim_ascii_start()
-        {
+        if let [half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', rest @ ..] = self.0.trim_ascii_start() {
             hour = (1..=12).contains(&hour).then(|| hour % 12 + if half | 0x20 == b'p' { 12 } else { 0 })?;
             self.0 = rest;
         }
         Some(seconds_of(hour, minute, second)? * NANOS_PER_SECOND + i64::from(nanos))
     }
 
-    fn offset(&self, any_spelling: bool) -> Option<i64> {
+    fn offset(&self) -> Option<i64> {
         let (sign, hours, minutes) = match *self.0.trim_ascii_start() {
-            [b'Z'] => return Some(0),
-            [b'U', b'T', b'C'] | [b'G', b'M', b'T'] => return any_spelling.then_some(0),
+            [b'Z'] | [b'U', b'T', b'C'] | [b'G', b'M', b'T'] => return Some(0),
             [sign, a, b] => (sign, [a, b], *b"00"),
             [sign, a, b, c, d] | [sign, a, b, b':', c, d] => (sign, [a, b], [c, d]),
             _ => return None,
