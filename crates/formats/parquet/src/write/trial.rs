@@ -27,19 +27,22 @@ impl Trial {
     /// For a page of `count` values. The dictionary may have to pay `within` it.
     pub fn new(numbers: &Numbers, count: usize, within: bool) -> Self {
         // A short page, as of a wide table, belongs to a short row group.
-        Self { before: numbers.values.len(), count, most: if within { count } else { MOST_PAYING.min(4 * count) } }
+        Self { before: numbers.count(), count, most: if within { count } else { MOST_PAYING.min(4 * count) } }
     }
 
     /// Appends the keys of the page's next values, and says whether the dictionary still pays.
     pub fn goes_on(&self, numbers: &mut Numbers, run: &[i64], keys: &mut Vec<u32>) -> bool {
         numbers.keys_of(run, keys);
-        let (new, done) = (numbers.values.len() - self.before, keys.len());
+        if keys.len() == self.count {
+            numbers.end_page(keys);
+        }
+        let (new, done) = (numbers.count() - self.before, keys.len());
         let pays = match self.before {
             _ if new == 0 => true,
             ..STEP => suggests_few(new, done, self.count, self.most),
             _ => new < STEP.max(done * 7 / 8),
         };
-        pays && numbers.values.len() <= MOST_LABELS
+        pays && numbers.count() <= MOST_LABELS
     }
 
     /// The same for all of them.

@@ -34,15 +34,22 @@ pub struct Lattice {
 /// The number of a value's step, and whether it lies exactly on it.
 #[inline(always)]
 fn step_of(bits: i64, kind: Kind, scale: f64) -> (i64, bool) {
-    let value = match kind {
-        Kind::Integer => return (bits, true),
-        Kind::Single => f32::from_bits(bits as u32).into(),
-        Kind::Double => f64::from_bits(bits as u64),
+    let step = match kind {
+        Kind::Integer => bits,
+        Kind::Single => (f64::from(f32::from_bits(bits as u32)) * scale + ROUNDER).to_bits() as i64,
+        Kind::Double => (f64::from_bits(bits as u64) * scale + ROUNDER).to_bits() as i64,
     };
-    let rounded = value * scale + ROUNDER;
-    let exact = (rounded - ROUNDER) / scale;
-    let exact = if kind == Kind::Single { i64::from((exact as f32).to_bits() as i32) } else { exact.to_bits() as i64 };
-    (rounded.to_bits() as i64, exact == bits)
+    (step, bits_at(step, kind, scale) == bits)
+}
+
+#[inline(always)]
+fn bits_at(step: i64, kind: Kind, scale: f64) -> i64 {
+    let value = (f64::from_bits(step as u64) - ROUNDER) / scale;
+    match kind {
+        Kind::Integer => step,
+        Kind::Single => ((value as f32).to_bits() as i32).into(),
+        Kind::Double => value.to_bits() as i64,
+    }
 }
 
 impl Lattice {
@@ -63,6 +70,10 @@ impl Lattice {
     /// Writes each value's place.
     pub fn place(&self, values: &[i64], places: &mut [u32]) {
         place(self, values, places);
+    }
+
+    pub fn value_at(&self, place: usize) -> i64 {
+        bits_at(self.first.wrapping_add(place as i64), self.kind, self.scale)
     }
 
     pub fn place_of(&self, bits: i64) -> Option<u32> {

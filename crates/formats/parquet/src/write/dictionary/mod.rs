@@ -6,11 +6,11 @@
 
 mod lattice;
 mod numbers;
+mod placed;
 mod strings;
 
-use multiversion::multiversion;
-
 pub use lattice::Kind;
+use multiversion::multiversion;
 pub use numbers::Numbers;
 pub use strings::{MOST_BYTES, Strings, head_of};
 
@@ -37,9 +37,11 @@ fn table(size: usize, keys: impl Iterator<Item = (usize, u32)>) -> Vec<u32> {
     slots
 }
 
-/// A bit for each key that is unknown.
+/// One for each value of a run.
+type Bits = [u64; RUN / 64];
+
 #[multiversion(targets = "simd")]
-fn unknown(keys: &[u32; RUN]) -> [u64; RUN / 64] {
+fn unknown(keys: &[u32; RUN]) -> Bits {
     let mut words = [0; RUN / 64];
     for (word, keys) in words.iter_mut().zip(keys.as_chunks::<64>().0) {
         for (bit, key) in keys.iter().enumerate() {
@@ -49,13 +51,31 @@ fn unknown(keys: &[u32; RUN]) -> [u64; RUN / 64] {
     words
 }
 
-/// Replaces each unknown key with what `find` gives for its position.
+/// Replaces each unknown key with what `find` gives for its position, and returns the bits of those.
 #[inline(always)]
-fn fill_in(keys: &mut [u32; RUN], mut find: impl FnMut(usize) -> u32) {
-    for (start, mut word) in (0..).step_by(64).zip(unknown(keys)) {
+fn fill_in(keys: &mut [u32; RUN], mut find: impl FnMut(usize) -> u32) -> Bits {
+    let unknown = unknown(keys);
+    each_bit(unknown, |at| keys[at] = find(at));
+    unknown
+}
+
+/// Visits the position of each set bit.
+#[inline(always)]
+fn each_bit(words: impl IntoIterator<Item = u64>, mut visit: impl FnMut(usize)) {
+    for (number, mut word) in words.into_iter().enumerate() {
         while word != 0 {
-            let at = start + word.trailing_zeros() as usize;
-            (keys[at], word) = (find(at), word & (word - 1));
+            visit(64 * number + word.trailing_zeros() as usize);
+            word &= word - 1;
         }
     }
+}
+
+/// The key in `slot`, which `value` takes if it is free.
+#[inline(always)]
+fn key_in(slot: &mut u32, value: i64, known: &mut Vec<i64>) -> u32 {
+    if *slot == 0 {
+        known.push(value);
+        *slot = known.len() as u32;
+    }
+    *slot - 1
 }

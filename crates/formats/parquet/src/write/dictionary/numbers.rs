@@ -8,7 +8,8 @@ use foldhash::fast::RandomState;
 use multiversion::multiversion;
 
 use super::lattice::{Kind, Lattice};
-use super::{RUN, UNKNOWN, fill_in, slots_for, table};
+use super::placed::Placed;
+use super::{RUN, UNKNOWN, fill_in, key_in, slots_for, table};
 
 /// The first slot for a number in a table of `size` slots. The fold lets a float's high bits reach the product.
 #[inline(always)]
@@ -33,8 +34,7 @@ fn look_once(run: &[i64], seed: u64, slots: &[u32], known: &[i64], keys: &mut [u
 /// A dictionary of numbers, by their bits.
 pub struct Numbers {
     pub values: Vec<i64>,
-    /// With a slot for each place, and an empty one for the values that have none.
-    placed: Option<(Lattice, Vec<u32>)>,
+    placed: Option<Placed>,
     hashed: Hashed,
 }
 
@@ -47,59 +47,56 @@ struct Hashed {
 impl Numbers {
     /// An empty one, for values like the `first`.
     pub fn new(first: &[i64], kind: Kind) -> Self {
-        let placed = Lattice::around(first, kind).map(|lattice| (lattice, vec![0; lattice.size as usize + 1]));
+        let placed = Lattice::around(first, kind).map(Placed::new);
         let hashed = Hashed { slots: Vec::new(), count: 0, seed: RandomState::default().hash_one(0) };
         Self { values: Vec::new(), placed, hashed }
     }
 
-    /// Appends the key of each value.
+    /// The number of labels, with those that wait for their keys.
+    pub fn count(&self) -> usize {
+        self.values.len() + self.placed.as_ref().map_or(0, |placed| placed.waiting)
+    }
+
+    /// Appends the key of each value to those of the page. They are final after [`end_page`](Self::end_page).
     pub fn keys_of(&mut self, values: &[i64], keys: &mut Vec<u32>) {
         for run in values.chunks(RUN) {
             if has_few_changes(run) {
                 run.chunk_by(|a, b| a == b).for_each(|same| keys.resize(keys.len() + same.len(), self.key_of(same[0])));
             } else {
-                keys.extend_from_slice(&self.keys_of_run(run)[..run.len()]);
+                self.keys_of_run(run, keys);
             }
         }
+    }
+
+    pub fn end_page(&mut self, keys: &mut [u32]) {
+        self.placed.iter_mut().for_each(|placed| placed.settle(&mut self.values, keys));
     }
 
     fn key_of(&mut self, value: i64) -> u32 {
-        if let Some((lattice, slots)) = &mut self.placed
-            && let Some(place) = lattice.place_of(value)
-        {
-            return key_in(&mut slots[place as usize], value, &mut self.values);
-        }
-        self.hashed.make_room(1, &self.values);
-        self.hashed.key_of(value, &mut self.values)
+        let placed = self.placed.as_mut().and_then(|placed| placed.key_of(value, &mut self.values));
+        placed.unwrap_or_else(|| self.hashed.key_of_one(value, &mut self.values))
     }
 
-    fn keys_of_run(&mut self, run: &[i64]) -> [u32; RUN] {
-        let (Self { values: known, placed, hashed }, mut keys) = (self, [0; RUN]);
-        let Some((lattice, slots)) = placed else {
+    fn keys_of_run(&mut self, run: &[i64], keys: &mut Vec<u32>) {
+        let Self { values: known, placed, hashed } = self;
+        let Some(by_place) = placed else {
+            let mut found = [0; RUN];
             hashed.make_room(run.len(), known);
-            look_once(run, hashed.seed, &hashed.slots, known, &mut keys[..run.len()]);
-            fill_in(&mut keys, |at| hashed.key_of(run[at], known));
-            return keys;
+            look_once(run, hashed.seed, &hashed.slots, known, &mut found[..run.len()]);
+            fill_in(&mut found, |at| hashed.key_of(run[at], known));
+            return keys.extend_from_slice(&found[..run.len()]);
         };
-        let (mut places, mut strays) = ([0; RUN], 0);
-        lattice.place(run, &mut places);
-        for (key, place) in keys.iter_mut().zip(&places[..run.len()]) {
-            *key = slots[*place as usize].wrapping_sub(1);
-        }
-        fill_in(&mut keys, |at| {
-            if places[at] < lattice.size {
-                return key_in(&mut slots[places[at] as usize], run[at], known);
-            }
+        let mut strays = 0;
+        by_place.keys_of(run, known, keys, |value, known| {
             strays += 1;
-            hashed.make_room(1, known);
-            hashed.key_of(run[at], known)
+            hashed.key_of_one(value, known)
         });
         if strays > RUN / 2 {
             // The values have moved on, and the hash table is quicker alone.
+            by_place.settle(known, keys);
             *placed = None;
             hashed.rebuild(0..known.len() as u32, known.len(), known);
         }
-        keys
     }
 }
 
@@ -121,6 +118,13 @@ impl Hashed {
         self.slots = table(size, keys.map(|key| (slot_of(known[key as usize], self.seed, size), key)));
     }
 
+    #[inline(never)]
+    fn key_of_one(&mut self, value: i64, known: &mut Vec<i64>) -> u32 {
+        self.make_room(1, known);
+        self.key_of(value, known)
+    }
+
+    /// Room must have been made.
     #[inline(always)]
     fn key_of(&mut self, value: i64, known: &mut Vec<i64>) -> u32 {
         let mut at = slot_of(value, self.seed, self.slots.len());
@@ -132,16 +136,6 @@ impl Hashed {
     }
 }
 
-/// The key in `slot`, which `value` takes if it is free.
-#[inline(always)]
-fn key_in(slot: &mut u32, value: i64, known: &mut Vec<i64>) -> u32 {
-    if *slot == 0 {
-        known.push(value);
-        *slot = known.len() as u32;
-    }
-    *slot - 1
-}
-
 /// Whether a few pairs of neighbours are all equal, as in a sorted column or a grid's outer coordinate.
 fn has_few_changes(run: &[i64]) -> bool {
     run.array_windows().step_by(RUN / 16).all(|[a, b]| a == b)
@@ -149,24 +143,38 @@ fn has_few_changes(run: &[i64]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashMap;
+    use std::collections::HashSet;
 
     use super::*;
 
-    /// Asserts that keys are given in the order first met, by a dictionary made for the `first` values.
-    fn check(values: &[i64], first: usize, kind: Kind) {
-        let (mut dictionary, mut keys, mut plain) = (Numbers::new(&values[..first], kind), Vec::new(), HashMap::new());
-        values.chunks(4097).for_each(|values| dictionary.keys_of(values, &mut keys));
-        let mut key_of = |value: &i64| {
-            let next = plain.len() as u32;
-            *plain.entry(*value).or_insert(next)
-        };
-        assert!(keys == values.iter().map(&mut key_of).collect::<Vec<_>>());
-        assert!(keys.iter().map(|key| &dictionary.values[*key as usize]).eq(values));
+    /// The labels of a dictionary made for the `first` values, after asserting that each value has exactly one.
+    fn check(values: &[i64], first: usize, kind: Kind) -> Vec<i64> {
+        let mut dictionary = Numbers::new(&values[..first], kind);
+        for page in values.chunks(9001) {
+            let mut keys = Vec::new();
+            page.chunks(4097).for_each(|values| dictionary.keys_of(values, &mut keys));
+            dictionary.end_page(&mut keys);
+            assert!(keys.iter().map(|key| &dictionary.values[*key as usize]).eq(page));
+        }
+        assert_eq!(dictionary.count(), values.iter().collect::<HashSet<_>>().len());
+        dictionary.values
     }
 
     #[test]
-    fn numbers_get_keys_in_the_order_first_met_however_long_their_runs() {
+    fn the_many_new_labels_of_a_page_rise() {
+        let shuffled: Vec<i64> = (0..18_002).map(|row| row * 7919 % 12_007).collect();
+        let labels = check(&shuffled, 9001, Kind::Integer);
+        assert!(labels[..9001].is_sorted() && labels[9001..].is_sorted() && labels.len() == 12_007);
+    }
+
+    #[test]
+    fn a_value_that_waits_and_then_starts_a_long_run_has_one_label() {
+        let values: Vec<i64> = (0..9000).map(|row| if row < 5000 { row * 7919 % 12_007 } else { 7919 }).collect();
+        assert_eq!(check(&values, 5000, Kind::Integer)[0], 7919);
+    }
+
+    #[test]
+    fn each_number_gets_one_label_however_long_its_runs() {
         for (run, step) in [1, 7, 400, 3000].into_iter().flat_map(|run| [(run, 1), (run, 1 << 40)]) {
             check(&(0..20_001).map(|row| 5 - row / run % 900 * step).collect::<Vec<_>>(), 20_001, Kind::Integer);
         }
