@@ -49,7 +49,7 @@ fn a_long_bound_is_shortened_and_still_holds() {
     let found = statistics(StringArray::from(vec![value.as_str()]));
     assert!(!found.min_exact.value(0) && !found.max_exact.value(0));
     assert!(value.starts_with(found.min.as_string::<i32>().value(0)));
-    assert_eq!(found.max.as_string::<i32>().value(0), "b");
+    assert_eq!(found.max.as_string::<i32>().value(0), format!("a{}ê", "é".repeat(126)));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use multiversion::multiversion;
 
 /// More places would not stay in the cache.
 const MOST_PLACES: u64 = 1 << 18;
-const SAMPLES: usize = 64;
+const SAMPLES: u32 = 64;
 /// The samples at either end that may be strays, such as a code for a missing value.
 const STRAYS: usize = 2;
 /// Steps per unit, the coarsest first.
@@ -56,7 +56,10 @@ impl Lattice {
     /// One that has places for nearly all of some samples, and not many more places than there are `values`.
     pub fn around(values: &[i64], kind: Kind) -> Option<Self> {
         let most = MOST_PLACES.min(8 * values.len() as u64);
-        let samples: Vec<i64> = values.iter().copied().step_by((values.len() / SAMPLES) | 1).collect();
+        // Even steps could fall in with the rows of a grid.
+        let position = |number: u32| (u64::from(number.pow(2).wrapping_mul(0x9E37_79B9)) * values.len() as u64) >> 32;
+        let samples: Vec<i64> =
+            (0..SAMPLES).filter_map(|number| values.get(position(number) as usize).copied()).collect();
         let steps_at = |scale: f64| samples.iter().map(move |bits| step_of(*bits, kind, scale));
         let scale = SCALES.into_iter().find(|scale| steps_at(*scale).filter(|step| !step.1).nth(STRAYS).is_none())?;
         let mut steps: Vec<i64> = steps_at(scale).filter_map(|(step, is_exact)| is_exact.then_some(step)).collect();
