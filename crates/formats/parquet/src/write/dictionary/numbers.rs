@@ -152,7 +152,7 @@ mod tests {
         let mut dictionary = Numbers::new(&values[..first], kind);
         for page in values.chunks(9001) {
             let mut keys = Vec::new();
-            page.chunks(4097).for_each(|values| dictionary.keys_of(values, &mut keys));
+            page.chunks(4000).for_each(|values| dictionary.keys_of(values, &mut keys));
             dictionary.end_page(&mut keys);
             assert!(keys.iter().map(|key| &dictionary.values[*key as usize]).eq(page));
         }
