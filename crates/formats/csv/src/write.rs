@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use tabgrid_core::{Batches, Change, Commit, Group, Options, Output, Result, Sink, WriteOptions, unique_names};
+use tabgrid_core::{
+    Batches, Change, Commit, Group, Options, Output, Result, Sink, WriteOptions, pipeline, unique_names,
+};
 use tabgrid_infer::lines::{Page, TextOutput};
 
 use crate::dialect::Dialect;
@@ -64,11 +66,19 @@ fn names_columns(line: &str, dialect: &Dialect, table: &Group) -> bool {
 
 impl Sink for Writer {
     fn encode_rows(&self, _group: &str, batches: Batches) -> Result<Commit<'_>> {
+        let mut batches = batches.fuse();
+        // Threads with no part left print the rest. A packed file's members would then depend on when that was.
         let mut page = Page::default();
-        for batch in batches {
+        while (self.output.is_packed() || !pipeline::has_spare())
+            && let Some(batch) = batches.next()
+        {
             self.encoder.rows(&batch?, &mut page)?;
         }
-        self.output.encode(page.into_blocks())
+        let rest = pipeline::map_on_spare(batches, |batch| {
+            let mut page = Page::default();
+            self.encoder.rows(&batch?, &mut page).map(|()| page)
+        })?;
+        self.output.encode([page].into_iter().chain(rest).flat_map(Page::into_blocks).collect())
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -47,6 +47,10 @@ impl TextOutput {
         Ok(Self { packing, target: Target::Existing { transaction, file, line_end, is_line_open } })
     }
 
+    pub fn is_packed(&self) -> bool {
+        self.packing.is_some()
+    }
+
     /// Packs the blocks now, and returns the commit that writes them.
     pub fn encode(&self, blocks: Vec<Vec<u8>>) -> Result<Commit<'_>> {
         let blocks = blocks.into_iter().filter(|block| !block.is_empty());
