@@ -1,6 +1,6 @@
 //! Reads a block of a variable in its own units, so that it can be read again in parts of another shape.
 //!
-//! Plain numbers that fit in memory go straight to their places in one buffer, where each part lies whole.
+//! Plain numbers that fit in memory go straight to their places in a buffer for each part.
 //! Anything else is put on a shelf, and a part is gathered from there.
 
 use std::collections::HashMap;
@@ -78,12 +78,12 @@ impl Reading<'_> {
     }
 
     fn sort(&self, width: usize) -> Result<Restaged> {
-        let (parts, cells) = (|| Restaged::parts(self.block, self.part), self.block.cells() as usize);
-        let mut buffer = MutableBuffer::from_len_zeroed(cells * width);
-        let mut rest = buffer.as_slice_mut();
-        let room =
-            |part: Region| Some((part.clone(), Mutex::new(rest.split_off_mut(..part.cells() as usize * width)?)));
-        let rooms: HashMap<_, _> = parts().filter_map(room).collect();
+        // Fresh memory is slow, so all threads take their share of it.
+        let room = |part: Region| {
+            Ok((part.clone(), Mutex::new(MutableBuffer::from_len_zeroed(part.cells() as usize * width))))
+        };
+        let rooms: HashMap<_, _> =
+            pipeline::map(self.context, Restaged::parts(self.block, self.part), room)?.into_iter().collect();
         let scatter = |tile: Region| {
             let values = self.source.read(self.path, &tile)?.to_data();
             if values.null_count() > 0 {
@@ -94,14 +94,11 @@ impl Reading<'_> {
             Ok(())
         };
         pipeline::run(self.context, self.block.tiles(&read_block(self.variable, self.context)).map(Ok), scatter, Ok)?;
-        let all = ArrayData::builder(self.variable.data_type.clone()).len(cells).add_buffer(buffer.into()).build()?;
-        let (all, mut end) = (make_array(all), 0);
-        let values = |part: Region| {
-            let cells = part.cells() as usize;
-            end += cells;
-            (part, all.slice(end - cells, cells))
+        let values = |(part, room): (Region, Mutex<MutableBuffer>)| {
+            let values = ArrayData::builder(self.variable.data_type.clone()).len(part.cells() as usize);
+            Ok((part, make_array(values.add_buffer(room.into_inner().into()).build()?)))
         };
-        Ok(Restaged::Sorted(parts().map(values).collect()))
+        Ok(Restaged::Sorted(rooms.into_iter().map(values).collect::<Result<_>>()?))
     }
 
     /// With `memory`, the block is expected to fit in that, and its parts share whole tiles.

@@ -4,7 +4,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, UInt32Array};
+use arrow::array::{ArrayRef, Int64Array, UInt32Array, make_array};
+use arrow::buffer::MutableBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, SchemaRef};
 use indexmap::IndexMap;
@@ -158,6 +159,16 @@ fn spread(values: &ArrayRef, origin: &Origin, slab: &Region, rows: &Region) -> R
     if origin.axes.iter().copied().eq(0..slab.len()) {
         return Ok(values.slice(slab.position_of(&rows.start()) as usize, rows.cells() as usize));
     }
+    // Short runs of one label are quicker gathered.
+    let times = |axis: usize| rows.shape()[axis + 1..].iter().product::<u64>();
+    if let ([axis], Some(width), 0) = (&origin.axes[..], values.data_type().primitive_width(), values.null_count())
+        && rows.cells() > 0
+        && !(2..64).contains(&times(*axis))
+    {
+        let (own, shape) = (&rows[*axis], rows.shape());
+        let labels = values.slice((own.start - slab[*axis].start) as usize, shape[*axis] as usize);
+        return repeated(&labels, width, times(*axis), rows.cells());
+    }
     let (sizes, mut strides, mut stride) = (slab.shape(), vec![0; slab.len()], 1);
     for &axis in origin.axes.iter().rev() {
         (strides[axis], stride) = (stride, stride * sizes[axis]);
@@ -170,6 +181,19 @@ fn spread(values: &ArrayRef, origin: &Origin, slab: &Region, rows: &Region) -> R
         inner
     });
     Ok(take(values, &UInt32Array::from(positions), None)?)
+}
+
+/// Each of the `labels`, of `width` bytes, so many `times` in a row, and all that again until there are `cells`.
+fn repeated(labels: &ArrayRef, width: usize, times: u64, cells: u64) -> Result<ArrayRef> {
+    let (labels, mut bytes) = (labels.to_data(), MutableBuffer::with_capacity(cells as usize * width));
+    let own = &labels.buffers()[0][labels.offset() * width..][..labels.len() * width];
+    if times == 1 {
+        bytes.repeat_slice_n_times(own, cells as usize / labels.len());
+    } else {
+        let rounds = (cells / times) as usize / labels.len();
+        (0..rounds).flat_map(|_| own.chunks(width)).for_each(|label| bytes.repeat_slice_n_times(label, times as usize));
+    }
+    Ok(make_array(labels.into_builder().offset(0).len(cells as usize).nulls(None).buffers(vec![bytes.into()]).build()?))
 }
 
 impl Long {
