@@ -1,19 +1,22 @@
 //! A stable sort of byte strings, none of which is the start of another.
 //!
-//! The first few bytes in which the keys differ at all are packed with the row's number into one word, and the
-//! words are sorted a byte at a time. Rows that tie go through the same again with the bytes after those.
+//! The first bits in which the keys differ at all are packed with the row's number into one word, and the words are
+//! sorted a digit at a time. Rows that tie go through the same again with the bytes after those.
 
 /// The bytes that are looked at in one go.
 const WINDOW: usize = 16;
 /// So few rows are sorted by comparing their keys.
 const FEW: usize = 6;
-/// Below this, counting bytes costs more than comparing words.
-const MANY: usize = 512;
+/// Below this, counting digits costs more than comparing words.
+const MANY: usize = 1024;
+const DIGIT_BITS: u32 = 10;
+/// Few of a run's rows tie in so many.
+const MOST_BITS: u32 = 4 * DIGIT_BITS;
 
 /// The positions of the keys in ascending order.
 pub(super) fn order_of(keys: &[&[u8]]) -> Vec<u32> {
-    let row_bytes = (keys.len().max(1).ilog2() / 8 + 1) as usize;
-    let row_of = |word: u64| (word & ((1 << (8 * row_bytes)) - 1)) as usize;
+    let row_bits = keys.len().max(1).ilog2() + 1;
+    let row_of = |word: u64| (word & ((1 << row_bits) - 1)) as usize;
     let (mut all, mut spare): (Vec<u64>, _) = ((0..keys.len() as u64).collect(), Vec::new());
     let mut tied = vec![(0..keys.len(), 0)];
     while let Some((range, depth)) = tied.pop() {
@@ -27,25 +30,18 @@ pub(super) fn order_of(keys: &[&[u8]]) -> Vec<u32> {
             .iter()
             .map(|word| keys[row_of(*word)])
             .fold((0, 0), |(bits, longest), key| (bits | (window(key, depth) ^ first), key.len().max(longest)));
-        let differing = differing.to_be_bytes();
-        let mut places = (0..WINDOW).filter(|at| differing[*at] != 0);
-        let (mut picked, mut count) = ([0; 8], 0);
-        for at in places.by_ref().take(8 - row_bytes) {
-            (picked[count], count) = (at, count + 1);
-        }
+        let fields = Fields::of(differing, (u64::BITS - row_bits).min(MOST_BITS));
         for word in words.iter_mut() {
-            let bytes = window(keys[row_of(*word)], depth).to_be_bytes();
-            let packed = picked[..count].iter().fold(0, |packed, at| packed << 8 | u64::from(bytes[at % WINDOW]));
-            *word = packed << (8 * row_bytes) | row_of(*word) as u64;
+            *word = fields.pack(window(keys[row_of(*word)], depth)) << row_bits | row_of(*word) as u64;
         }
         if words.len() < MANY {
             words.sort_unstable();
         } else {
-            sort_by_bytes(words, row_bytes..row_bytes + count, &mut spare);
+            sort_by_digits(words, row_bits..row_bits + fields.bits, &mut spare);
         }
-        let next = depth + places.next().unwrap_or(WINDOW);
+        let next = depth + fields.whole_bytes;
         let mut start = range.start;
-        for equal in words.chunk_by(|a, b| (a ^ b) >> (8 * row_bytes) == 0).take_while(|_| next < longest) {
+        for equal in words.chunk_by(|a, b| (a ^ b) >> row_bits == 0).take_while(|_| next < longest) {
             if equal.len() > 1 {
                 tied.push((start..start + equal.len(), next));
             }
@@ -53,6 +49,39 @@ pub(super) fn order_of(keys: &[&[u8]]) -> Vec<u32> {
         }
     }
     all.into_iter().map(|word| row_of(word) as u32).collect()
+}
+
+/// The stretches of a window's bits that are packed.
+struct Fields {
+    /// How far up each lies, and its width.
+    each: [(u32, u32); 4],
+    count: usize,
+    bits: u32,
+    /// The bytes at the start of the window in which keys with equal fields do not differ.
+    whole_bytes: usize,
+}
+
+impl Fields {
+    /// For the first bits, up to `most`, of those that are `differing`. A gap of a few bits is taken along.
+    fn of(mut differing: u128, most: u32) -> Self {
+        let mut this = Self { each: [(0, 0); 4], count: 0, bits: 0, whole_bytes: 0 };
+        let near = (1..4).fold(differing, |near, apart| near | differing >> apart);
+        while differing != 0 && this.bits < most && this.count < this.each.len() {
+            let above = differing.leading_zeros();
+            let stretch = u128::MAX >> above & !u128::MAX.unbounded_shr(above + (near << above).leading_ones());
+            let width = (u128::BITS - above - (differing & stretch).trailing_zeros()).min(most - this.bits);
+            let shift = u128::BITS - above - width;
+            this.each[this.count] = (shift, width);
+            (this.count, this.bits, differing) = (this.count + 1, this.bits + width, differing & !(u128::MAX << shift));
+        }
+        Self { whole_bytes: differing.leading_zeros() as usize / 8, ..this }
+    }
+
+    #[inline(always)]
+    fn pack(&self, window: u128) -> u64 {
+        let field = |(shift, width): (u32, u32)| (window >> shift) as u64 & ((1 << width) - 1);
+        self.each[..self.count].iter().fold(0, |packed, it| packed << it.1 | field(*it))
+    }
 }
 
 /// The key's bytes from `depth` on, with zeros past its end.
@@ -73,16 +102,16 @@ fn window(key: &[u8], depth: usize) -> u128 {
     low.unbounded_shl(missing)
 }
 
-/// A stable sort by the `bytes` of each word, counted from the least significant.
-fn sort_by_bytes(words: &mut [u64], bytes: std::ops::Range<usize>, spare: &mut Vec<u64>) {
+/// A stable sort by these `bits` of each word, counted from the least significant.
+fn sort_by_digits(words: &mut [u64], bits: std::ops::Range<u32>, spare: &mut Vec<u64>) {
     if spare.len() < words.len() {
         *spare = vec![0; words.len()];
     }
-    let (is_odd, length) = (bytes.len() % 2 == 1, words.len());
-    let (mut from, mut to) = (words, &mut spare[..length]);
-    for byte in bytes {
-        let digit = |word: u64| usize::from((word >> (8 * byte)) as u8);
-        let mut starts = [0u32; 256];
+    let (shifts, length) = (bits.step_by(DIGIT_BITS as usize), words.len());
+    let (is_odd, mut from, mut to) = (shifts.len() % 2 == 1, words, &mut spare[..length]);
+    for shift in shifts {
+        let digit = |word: u64| (word >> shift) as usize % (1 << DIGIT_BITS);
+        let mut starts = [0u32; 1 << DIGIT_BITS];
         from.iter().for_each(|word| starts[digit(*word)] += 1);
         starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
         for &word in from.iter() {
