@@ -1,6 +1,7 @@
 //! The mix of repeated and bit-packed runs that holds dictionary keys and null levels.
 
 use arrow::buffer::BooleanBuffer;
+use multiversion::multiversion;
 use tabgrid_core::{Bytes, Error, Result};
 
 use super::{bits, cut_short, varint};
@@ -17,20 +18,33 @@ pub fn encode(values: &[u32], width: u32, out: &mut Vec<u8>) {
     };
     let (mut written, mut at) = (0, 0);
     while let Some(block) = values[at..].first_chunk::<BLOCK>() {
-        let value = block[0];
-        let is_run = |block: &[u32; BLOCK]| block.iter().fold(0, |differing, other| differing | other ^ value) == 0;
-        if !is_run(block) {
+        if !are_all(block, block[0]) {
             at += BLOCK;
             continue;
         }
         packed(&values[written..at], out);
-        let whole = BLOCK * values[at..].as_chunks().0.iter().take_while(|block| is_run(block)).count();
-        let length = whole + values[at + whole..].iter().take_while(|other| **other == value).count();
-        repeated(value, length, width, out);
+        let length = run_length(&values[at..]);
+        repeated(block[0], length, width, out);
         at += length;
         written = at;
     }
     packed(&values[written..], out);
+}
+
+/// It has no branch, so it becomes vector code.
+#[inline(always)]
+fn are_all<T: Copy + Eq>(block: &[T; BLOCK], value: T) -> bool {
+    block.iter().fold(true, |all, other| all & (*other == value))
+}
+
+/// How many of the first `values` are the same.
+#[multiversion(targets = "simd")]
+pub fn run_length<T: Copy + Eq>(values: &[T]) -> usize {
+    let mut length = 0;
+    while values[length..].first_chunk().is_some_and(|block| are_all(block, values[0])) {
+        length += BLOCK;
+    }
+    length + values[length..].iter().take_while(|other| **other == values[0]).count()
 }
 
 fn repeated(value: u32, length: usize, width: u32, out: &mut Vec<u8>) {

@@ -61,14 +61,16 @@ pub fn values_for(chunk: &ColumnChunkMetaData, data_type: &DataType) -> Option<B
     Some(match (physical, data_type) {
         (Type::INT32 | Type::FLOAT, _) if width == Some(4) => Box::new(Numbers::<u32>::new(data_type)),
         (Type::INT64 | Type::DOUBLE, _) if width == Some(8) => Box::new(Numbers::<u64>::new(data_type)),
-        (Type::BYTE_ARRAY, DataType::Utf8 | DataType::Binary) => Box::new(Texts::<i32>::new(data_type.is_string())),
+        (Type::BYTE_ARRAY, DataType::Utf8 | DataType::Binary) => {
+            Box::new(Texts::<i32>::of(chunk, data_type.is_string()))
+        }
         (Type::BYTE_ARRAY, DataType::Dictionary(keys, labels))
             if (&**keys, &**labels) == (&DataType::Int32, &DataType::Utf8) =>
         {
             Box::new(super::labels::Labels::new())
         }
         (Type::BYTE_ARRAY, DataType::LargeUtf8 | DataType::LargeBinary) => {
-            Box::new(Texts::<i64>::new(data_type.is_string()))
+            Box::new(Texts::<i64>::of(chunk, data_type.is_string()))
         }
         _ => return None,
     })

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, GenericBinaryArray, GenericStringArray, OffsetSizeTrait};
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use parquet::file::metadata::ColumnChunkMetaData;
 use tabgrid_core::values::{append_span, check_offset, gather_bytes};
 use tabgrid_core::{Bytes, Error, Result};
 
@@ -55,11 +56,17 @@ pub struct Texts<O> {
     dictionary_is_utf8: bool,
     dense: Packed<O>,
     is_checked: bool,
-    /// The bytes of the last batch, as a guess at those of the next.
-    expected: usize,
+    /// The bytes per row of the last batch, as a guess at those of the next.
+    row_bytes: f64,
 }
 
 impl<O: OffsetSizeTrait> Texts<O> {
+    /// For the values of `chunk`, whose footer may say how long they are.
+    pub fn of(chunk: &ColumnChunkMetaData, is_text: bool) -> Self {
+        let stated = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
+        Self { row_bytes: stated as f64 / chunk.num_values().max(1) as f64, ..Self::new(is_text) }
+    }
+
     pub fn new(is_text: bool) -> Self {
         Self {
             is_text,
@@ -67,7 +74,7 @@ impl<O: OffsetSizeTrait> Texts<O> {
             dictionary_is_utf8: true,
             dense: Packed::new(0, 0),
             is_checked: true,
-            expected: 0,
+            row_bytes: 0.0,
         }
     }
 }
@@ -83,7 +90,10 @@ impl<O: OffsetSizeTrait> Values for Texts<O> {
     }
 
     fn begin(&mut self, rows: usize) {
-        (self.dense, self.is_checked) = (Packed::new(rows, self.expected + self.expected / 16), true);
+        /// The footer's word is not worth more.
+        const MOST_EXPECTED: usize = 64 << 20;
+        let expected = ((self.row_bytes * rows as f64) as usize).min(MOST_EXPECTED);
+        (self.dense, self.is_checked) = (Packed::new(rows, expected + expected / 16), true);
     }
 
     fn push_plain(&mut self, plain: &mut Bytes, count: usize) -> Result<()> {
@@ -103,7 +113,7 @@ impl<O: OffsetSizeTrait> Values for Texts<O> {
             return Err(Error::damaged("a text value is not UTF-8"));
         }
         let Packed { mut offsets, bytes } = std::mem::replace(&mut self.dense, Packed::new(0, 0));
-        self.expected = bytes.len();
+        self.row_bytes = bytes.len() as f64 / nulls.as_ref().map_or(offsets.len() - 1, NullBuffer::len).max(1) as f64;
         if let Some(nulls) = &nulls {
             let dense = std::mem::replace(&mut offsets, Vec::with_capacity(nulls.len() + 1));
             spread(&dense, nulls.inner(), &mut offsets);

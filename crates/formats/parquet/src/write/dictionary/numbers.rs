@@ -10,6 +10,7 @@ use multiversion::multiversion;
 use super::lattice::{Kind, Lattice};
 use super::placed::Placed;
 use super::{RUN, UNKNOWN, fill_in, key_in, slots_for, table};
+use crate::encoding::hybrid::run_length;
 
 /// The first slot for a number in a table of `size` slots. The fold lets a float's high bits reach the product.
 #[inline(always)]
@@ -61,7 +62,10 @@ impl Numbers {
     pub fn keys_of(&mut self, values: &[i64], keys: &mut Vec<u32>) {
         for run in values.chunks(RUN) {
             if has_few_changes(run) {
-                run.chunk_by(|a, b| a == b).for_each(|same| keys.resize(keys.len() + same.len(), self.key_of(same[0])));
+                let mut rest = run;
+                while let Some([value, others @ ..]) = rest.split_off(..run_length(rest)) {
+                    keys.resize(keys.len() + 1 + others.len(), self.key_of(*value));
+                }
             } else {
                 self.keys_of_run(run, keys);
             }
