@@ -20,9 +20,9 @@ const RUN: usize = 512;
 const UNKNOWN: u32 = u32::MAX;
 const FIRST_SLOTS: usize = 1 << 8;
 
-/// Sparse tables save mispredicted probes, until they outgrow the cache.
+/// Sparse tables save mispredicted probes, until they outgrow the cache. More keys never get fewer slots.
 fn slots_for(keys: usize) -> usize {
-    (keys * if keys < 1 << 14 { 8 } else { 3 }).next_power_of_two().max(FIRST_SLOTS)
+    (8 * keys).min(1 << 17).max(3 * keys).next_power_of_two().max(FIRST_SLOTS)
 }
 
 /// A table of `size` slots that holds these keys, each after its hash.

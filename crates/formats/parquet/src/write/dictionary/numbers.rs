@@ -48,7 +48,7 @@ struct Hashed {
 impl Numbers {
     /// An empty one, for values like the `first`.
     pub fn new(first: &[i64], kind: Kind) -> Self {
-        let placed = Lattice::around(first, kind).map(Placed::new);
+        let placed = Lattice::around(first, kind).map(|lattice| Placed::new(lattice, first));
         let hashed = Hashed { slots: Vec::new(), count: 0, seed: RandomState::default().hash_one(0) };
         Self { values: Vec::new(), placed, hashed }
     }
@@ -99,7 +99,7 @@ impl Numbers {
             // The values have moved on, and the hash table is quicker alone.
             by_place.settle(known, keys);
             *placed = None;
-            hashed.rebuild(0..known.len() as u32, known.len(), known);
+            hashed.rebuild(0..known.len() as u32, 0, known);
         }
     }
 }
@@ -110,14 +110,14 @@ impl Hashed {
     fn make_room(&mut self, more: usize, known: &[i64]) {
         if self.slots.len() < slots_for(self.count).max(self.count + 2 * more) {
             let keys: Vec<u32> = self.slots.iter().filter_map(|slot| slot.checked_sub(1)).collect();
-            self.rebuild(keys.into_iter(), self.count + more, known);
+            self.rebuild(keys.into_iter(), more, known);
         }
     }
 
-    /// Makes it hold these `keys`, with room for `more`.
+    /// Makes it hold these `keys`, with room for as many again and `more`.
     #[cold]
     fn rebuild(&mut self, keys: impl ExactSizeIterator<Item = u32>, more: usize, known: &[i64]) {
-        let size = slots_for(keys.len() + more);
+        let size = slots_for(2 * keys.len() + more);
         self.count = keys.len();
         self.slots = table(size, keys.map(|key| (slot_of(known[key as usize], self.seed, size), key)));
     }
@@ -162,6 +162,24 @@ mod tests {
         }
         assert_eq!(dictionary.count(), values.iter().collect::<HashSet<_>>().len());
         dictionary.values
+    }
+
+    #[test]
+    fn the_hash_table_is_rebuilt_only_to_grow() {
+        let (Numbers { mut values, mut hashed, .. }, mut rebuilds) = (Numbers::new(&[], Kind::Integer), 0);
+        for value in 0..50_000 {
+            let (before, size) = (hashed.slots.as_ptr(), hashed.slots.len());
+            hashed.key_of_one(value, &mut values);
+            rebuilds += usize::from(hashed.slots.as_ptr() != before);
+            assert!(hashed.slots.as_ptr() == before || hashed.slots.len() > size, "at {value} values");
+        }
+        assert!(rebuilds < 12);
+    }
+
+    #[test]
+    fn frequent_values_keep_the_first_keys() {
+        let skewed: Vec<i64> = (0..9000).map(|row| if row % 3 == 0 { 6000 } else { row * 7919 % 12_007 }).collect();
+        assert_eq!(check(&skewed, 9000, Kind::Integer)[..2], [6000, 7919]);
     }
 
     #[test]

@@ -1,19 +1,21 @@
 //! The keys of the numbers that have a place on a lattice.
 //!
-//! On a large lattice, the values that are new in a page wait for their keys until it ends, and then get them in
-//! rising order. Such labels take half the room, and half the time to compress.
+//! Where values seldom repeat, those that are new in a page wait for their keys until it ends, and then get them in
+//! rising order. Such labels take less room, and less time to compress. Otherwise they get them as they come, which
+//! gives the frequent ones small keys, and that saves more.
 //! Invariant: every place that waits among a page's keys is listed in `runs`.
 
 use super::lattice::Lattice;
 use super::{Bits, RUN, each_bit, fill_in, key_in};
 
-/// Fewer places give too few labels for their order to matter.
-const MANY_PLACES: u32 = 1 << 12;
+/// The most of a run's values that may repeat others for labels to be sorted.
+const FEW_REPEATS: usize = RUN / 20;
 /// Marks a place that stands in for its key.
 const WAITS: u32 = 1 << 31;
 
 pub struct Placed {
     lattice: Lattice,
+    sorts: bool,
     /// One for each place, and an empty one for the values that have none.
     slots: Vec<u32>,
     /// A bit for each place that waits, and their number.
@@ -24,9 +26,16 @@ pub struct Placed {
 }
 
 impl Placed {
-    pub fn new(lattice: Lattice) -> Self {
-        let places = lattice.size as usize;
-        Self { lattice, slots: vec![0; places + 1], marks: vec![0; places.div_ceil(64)], waiting: 0, runs: Vec::new() }
+    /// For values like the `first`.
+    pub fn new(lattice: Lattice, first: &[i64]) -> Self {
+        let (size, run, mut places) = (lattice.size as usize, &first[..RUN.min(first.len())], [0; RUN]);
+        let (mut slots, mut repeats) = (vec![0; size + 1], 0);
+        lattice.place(run, &mut places);
+        let places = places[..run.len()].iter().map(|place| *place as usize).filter(|place| *place < size);
+        places.clone().for_each(|place| repeats += std::mem::replace(&mut slots[place], 1) as usize);
+        places.for_each(|place| slots[place] = 0);
+        let sorts = repeats * RUN <= FEW_REPEATS * run.len();
+        Self { lattice, sorts, slots, marks: vec![0; size.div_ceil(64)], waiting: 0, runs: Vec::new() }
     }
 
     /// The key of a value that has a place.
@@ -50,7 +59,7 @@ impl Placed {
         }
         let unknown = fill_in(&mut found, |at| match places[at] {
             none if none == size => stray(run[at], known),
-            place if size < MANY_PLACES => key_in(&mut slots[place as usize], run[at], known),
+            place if !self.sorts => key_in(&mut slots[place as usize], run[at], known),
             place => {
                 let word = &mut marks[place as usize / 64];
                 (new, any_waits) = (new + (!*word >> (place % 64) & 1) as usize, true);
