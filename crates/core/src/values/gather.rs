@@ -9,7 +9,8 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 
 use crate::{Error, Result};
 
-const BLOCK: usize = 32;
+/// The size of that block. So many bytes must follow the start of a value for it to be copied so.
+pub const SHORT_BYTES: usize = 32;
 
 /// Refuses a batch with more bytes of text than offsets of this type can count.
 pub fn check_offset<O: OffsetSizeTrait>(bytes: usize) -> Result<()> {
@@ -23,8 +24,8 @@ pub fn check_offset<O: OffsetSizeTrait>(bytes: usize) -> Result<()> {
 #[inline(always)]
 pub fn append_span(out: &mut Vec<u8>, text: &[u8], span: Range<usize>) {
     let (start, length) = (out.len(), span.end.wrapping_sub(span.start));
-    match (text[span.start..].first_chunk::<BLOCK>(), out.spare_capacity_mut().first_chunk_mut::<BLOCK>()) {
-        (Some(block), Some(room)) if length <= BLOCK => {
+    match (text[span.start..].first_chunk::<SHORT_BYTES>(), out.spare_capacity_mut().first_chunk_mut::<SHORT_BYTES>()) {
+        (Some(block), Some(room)) if length <= SHORT_BYTES => {
             room.write_copy_of_slice(block);
             // SAFETY: at least `length` spare bytes were just initialised.
             unsafe { out.set_len(start + length) };
@@ -48,14 +49,14 @@ pub fn gather_bytes<O: OffsetSizeTrait>(
     }));
     check_offset::<O>(end)?;
     let mut at = out.len();
-    out.reserve(end - at + BLOCK);
+    out.reserve(end - at + SHORT_BYTES);
     for (position, next) in positions.iter().zip(&ends[known..]) {
         let (source, length) = (&bytes[offsets[*position as usize].as_usize()..], next.as_usize() - at);
         // SAFETY: the ends rise to `end`, and the room just reserved reaches a block past that.
         unsafe {
             let to = out.as_mut_ptr().add(at);
-            match source.first_chunk::<BLOCK>() {
-                Some(block) if length <= BLOCK => to.cast::<[u8; BLOCK]>().write(*block),
+            match source.first_chunk::<SHORT_BYTES>() {
+                Some(block) if length <= SHORT_BYTES => to.cast::<[u8; SHORT_BYTES]>().write(*block),
                 _ => to.copy_from_nonoverlapping(source[..length].as_ptr(), length),
             }
         }

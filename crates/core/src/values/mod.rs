@@ -9,7 +9,7 @@ pub mod nested;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
 use arrow::datatypes::{DataType, TimeUnit};
 pub use cast::{cast_exact, cast_lossy, first_changed};
-pub use gather::{append_span, check_offset, gather_bytes, take};
+pub use gather::{SHORT_BYTES, append_span, check_offset, gather_bytes, take};
 pub use json::{from_json, to_json, to_text};
 pub use names::{integer_type, parse_type, type_name, unit_name};
 

@@ -30,6 +30,8 @@ pub trait Values: Send {
     fn to_plain(&self, encoding: Encoding, _bytes: &[u8], _count: usize) -> Result<Bytes> {
         Err(unlisted(encoding))
     }
+    /// The first batch will hold about so many bytes of text.
+    fn foresee(&mut self, _bytes: usize) {}
     fn begin(&mut self, rows: usize);
     /// Takes `count` values from the front of `plain`.
     fn push_plain(&mut self, plain: &mut Bytes, count: usize) -> Result<()>;
@@ -61,16 +63,14 @@ pub fn values_for(chunk: &ColumnChunkMetaData, data_type: &DataType) -> Option<B
     Some(match (physical, data_type) {
         (Type::INT32 | Type::FLOAT, _) if width == Some(4) => Box::new(Numbers::<u32>::new(data_type)),
         (Type::INT64 | Type::DOUBLE, _) if width == Some(8) => Box::new(Numbers::<u64>::new(data_type)),
-        (Type::BYTE_ARRAY, DataType::Utf8 | DataType::Binary) => {
-            Box::new(Texts::<i32>::of(chunk, data_type.is_string()))
-        }
+        (Type::BYTE_ARRAY, DataType::Utf8 | DataType::Binary) => Box::new(Texts::<i32>::new(data_type.is_string())),
         (Type::BYTE_ARRAY, DataType::Dictionary(keys, labels))
             if (&**keys, &**labels) == (&DataType::Int32, &DataType::Utf8) =>
         {
             Box::new(super::labels::Labels::new())
         }
         (Type::BYTE_ARRAY, DataType::LargeUtf8 | DataType::LargeBinary) => {
-            Box::new(Texts::<i64>::of(chunk, data_type.is_string()))
+            Box::new(Texts::<i64>::new(data_type.is_string()))
         }
         _ => return None,
     })
@@ -100,6 +100,10 @@ impl FlatColumn {
     pub fn new(pages: Box<dyn PageReader>, column: ColumnDescPtr, values: Box<dyn Values>, rows: usize) -> Self {
         let unread = Unread::Plain(Bytes::new());
         Self { pages, column, values, labels: 0, keys: Vec::new(), later_rows: rows, page_rows: 0, valid: None, unread }
+    }
+
+    pub fn foresee(&mut self, text_bytes: usize) {
+        self.values.foresee(text_bytes);
     }
 
     pub fn read(&mut self, rows: usize) -> Result<ArrayRef> {

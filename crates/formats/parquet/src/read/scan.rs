@@ -279,9 +279,14 @@ impl GroupScan {
             return picks.batch(&columns.map(read).collect::<Result<Vec<_>>>()?, rows);
         }
         // The largest go first, so that the threads end together.
-        let stored = |column: usize| self.metadata().column(file.columns.leaves[column].start).uncompressed_size();
+        let chunk = |column: usize| self.metadata().column(file.columns.leaves[column].start);
         let mut columns: Vec<_> = columns.collect();
-        columns.sort_by_key(|(column, ..)| std::cmp::Reverse(stored(*column)));
+        columns.sort_by_key(|(column, ..)| std::cmp::Reverse(chunk(*column).uncompressed_size()));
+        // This is the whole row group, whose stated sizes fit the budget.
+        for (column, _, flat) in &mut columns {
+            let stated = chunk(*column).unencoded_byte_array_data_bytes().unwrap_or(0);
+            flat.iter_mut().for_each(|flat| flat.foresee(stated.max(0) as usize));
+        }
         let mut arrays = pipeline::map_on_spare(columns, |column| Ok((column.0, read(column)?)))?;
         arrays.sort_unstable_by_key(|(column, _)| *column);
         picks.batch(&arrays.into_iter().map(|(_, values)| values).collect::<Vec<_>>(), rows)

@@ -6,16 +6,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, GenericBinaryArray, GenericStringArray, OffsetSizeTrait};
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
-use parquet::file::metadata::ColumnChunkMetaData;
-use tabgrid_core::values::{append_span, check_offset, gather_bytes};
+use tabgrid_core::values::{SHORT_BYTES, append_span, check_offset, gather_bytes};
 use tabgrid_core::{Bytes, Error, Result};
 
 use super::flat::Values;
 use super::spread::spread;
 use crate::encoding::cut_short;
-
-/// Spare bytes after the last value, with which that too is copied without a call.
-const BLOCK: usize = 32;
 
 /// Values end to end. `offsets` starts at zero, rises, and ends at the length of `bytes`.
 struct Packed<O> {
@@ -27,7 +23,7 @@ impl<O: OffsetSizeTrait> Packed<O> {
     fn new(count: usize, bytes: usize) -> Self {
         let mut offsets = Vec::with_capacity(count + 1);
         offsets.push(O::zero());
-        Self { offsets, bytes: Vec::with_capacity(bytes + BLOCK) }
+        Self { offsets, bytes: Vec::with_capacity(bytes + SHORT_BYTES) }
     }
 
     /// Appends `count` plain values, and returns the bytes that they took.
@@ -52,21 +48,16 @@ impl<O: OffsetSizeTrait> Packed<O> {
 
 pub struct Texts<O> {
     is_text: bool,
+    /// Padded, so that the last labels too are copied without a call.
     dictionary: Packed<O>,
     dictionary_is_utf8: bool,
     dense: Packed<O>,
     is_checked: bool,
-    /// The bytes per row of the last batch, as a guess at those of the next.
-    row_bytes: f64,
+    /// The bytes of the last batch, as a guess at those of the next.
+    expected: usize,
 }
 
 impl<O: OffsetSizeTrait> Texts<O> {
-    /// For the values of `chunk`, whose footer may say how long they are.
-    pub fn of(chunk: &ColumnChunkMetaData, is_text: bool) -> Self {
-        let stated = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
-        Self { row_bytes: stated as f64 / chunk.num_values().max(1) as f64, ..Self::new(is_text) }
-    }
-
     pub fn new(is_text: bool) -> Self {
         Self {
             is_text,
@@ -74,7 +65,7 @@ impl<O: OffsetSizeTrait> Texts<O> {
             dictionary_is_utf8: true,
             dense: Packed::new(0, 0),
             is_checked: true,
-            row_bytes: 0.0,
+            expected: 0,
         }
     }
 }
@@ -84,16 +75,17 @@ impl<O: OffsetSizeTrait> Values for Texts<O> {
         let mut dictionary = Packed::new(count.min(plain.len() / 4), plain.len());
         dictionary.push_plain(plain, count)?;
         self.dictionary_is_utf8 = self.is_text && dictionary.is_utf8();
-        dictionary.bytes.extend([0; BLOCK]);
+        dictionary.bytes.extend([0; SHORT_BYTES]);
         self.dictionary = dictionary;
         Ok(())
     }
 
+    fn foresee(&mut self, bytes: usize) {
+        self.expected = bytes;
+    }
+
     fn begin(&mut self, rows: usize) {
-        /// The footer's word is not worth more.
-        const MOST_EXPECTED: usize = 64 << 20;
-        let expected = ((self.row_bytes * rows as f64) as usize).min(MOST_EXPECTED);
-        (self.dense, self.is_checked) = (Packed::new(rows, expected + expected / 16), true);
+        (self.dense, self.is_checked) = (Packed::new(rows, self.expected + self.expected / 16), true);
     }
 
     fn push_plain(&mut self, plain: &mut Bytes, count: usize) -> Result<()> {
@@ -113,7 +105,7 @@ impl<O: OffsetSizeTrait> Values for Texts<O> {
             return Err(Error::damaged("a text value is not UTF-8"));
         }
         let Packed { mut offsets, bytes } = std::mem::replace(&mut self.dense, Packed::new(0, 0));
-        self.row_bytes = bytes.len() as f64 / nulls.as_ref().map_or(offsets.len() - 1, NullBuffer::len).max(1) as f64;
+        self.expected = bytes.len();
         if let Some(nulls) = &nulls {
             let dense = std::mem::replace(&mut offsets, Vec::with_capacity(nulls.len() + 1));
             spread(&dense, nulls.inner(), &mut offsets);
