@@ -53,10 +53,12 @@ impl PositionedFile {
     }
 
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
         let tail = &mut *self.tail.lock();
         match offset.saturating_sub(tail.end()) {
             gap if gap < tail.room() as u64 => tail.bytes.resize(tail.bytes.len() + gap as usize, 0),
-            _ if bytes.is_empty() => return Ok(()),
             _ => {
                 self.flush(tail, &[])?;
                 self.file.set_len(offset)?;
@@ -161,5 +163,15 @@ mod tests {
         }
         file.finish().unwrap();
         assert!(std::fs::read(&path).unwrap() == plain);
+    }
+
+    #[test]
+    fn a_failed_write_takes_nothing_from_the_earlier_ones() {
+        let (folder, piece) = (tempfile::tempdir().unwrap(), vec![7; 100_000]);
+        let root = folder.path().canonicalize().unwrap();
+        let file = PositionedFile::open(&root.join("out"), true).unwrap();
+        let append = || (0..9).take_while(|_| file.append(&[&piece]).is_ok()).count();
+        assert_eq!(crate::faults::fail_at(&root, 1, crate::faults::Mode::Error, append).0, 5);
+        assert!(file.read(0..file.size()).unwrap() == piece.repeat(5));
     }
 }
