@@ -125,6 +125,7 @@ impl Builder {
     }
 
     fn of_items(plan: &Plan, rows: usize) -> Box<Self> {
+        // An item takes at least a byte, so narrower ones cannot pass the limit, and are not counted.
         let item_cells = Some(plan.arrays()).filter(|cells| *cells > ITEM_CELLS_PER_BYTE).unwrap_or(0);
         Box::new(Self { item_cells, ..Self::new(plan, rows) })
     }
@@ -217,9 +218,8 @@ impl Builder {
         if cursor.item_cells > ITEM_CELLS + ITEM_CELLS_PER_BYTE * cursor.text().len() {
             let cause =
                 format!("so many items lack most of their {} keys that the nulls would fill memory", self.item_cells);
-            return Err(
-                Error::refused(cause).help("read the column as text with `--types NAME=string`, or `--drop` it")
-            );
+            return Err(Error::refused(cause)
+                .help("read the column as text with `--types NAME=string`, `--drop` it, or raise `--memory`"));
         }
         self.read_next(cursor, depth)
     }
