@@ -25,6 +25,8 @@ const DOUBTFUL_STARTS: &[u8] = b" Nn#<\\";
 pub(crate) struct Encoder {
     dialect: Dialect,
     columns: Vec<(String, DataType)>,
+    /// The bytes that need quotes.
+    special: Vec<u8>,
     /// The bytes that keep a cell as typed from being copied as it is.
     harmful: Vec<u8>,
 }
@@ -59,7 +61,8 @@ impl Encoder {
             let is_other_mark = matches!(byte, b'.' | b',') && *byte != dialect.decimal;
             dialect.syntax.is_special(*byte) || *byte == b' ' || is_other_mark
         };
-        Self { harmful: (0..=u8::MAX).filter(is_harmful).collect(), dialect, columns: columns.collect() }
+        let special = (0..=u8::MAX).filter(|byte| dialect.syntax.is_special(*byte)).collect();
+        Self { special, harmful: (0..=u8::MAX).filter(is_harmful).collect(), dialect, columns: columns.collect() }
     }
 
     /// The names, quoted wherever a reader could take the line for data, a comment or another dialect.
@@ -120,6 +123,7 @@ impl Encoder {
             others |= match column.way {
                 Way::Bare => 0,
                 Way::Clean => shorts.starting_with(DOUBTFUL_STARTS),
+                Way::Text => shorts.starting_with(DOUBTFUL_STARTS) | shorts.holding(&self.special),
                 _ => shorts.holding(&self.harmful),
             };
             let skipped = others | nulls;
@@ -166,12 +170,13 @@ impl Encoder {
                 None if self.columns.len() == 1 && !is_text && self.has_plain_nulls() => b"\"\"".to_vec(),
                 None => self.dialect.null.clone().into_bytes(),
             };
-            let has_shorts = spans.is_none()
-                && if is_typed {
-                    array.data_type() == &DataType::Utf8View
-                } else {
-                    matches!(way, Way::Bare | Way::Clean)
-                };
+            let is_views = array.data_type() == &DataType::Utf8View;
+            let has_shorts = match way {
+                _ if spans.is_some() => false,
+                _ if is_typed => is_views,
+                Way::Text => is_views && self.dialect.null.is_empty(),
+                _ => matches!(way, Way::Bare | Way::Clean),
+            };
             Ok(Column { name: field.name(), printer, way, has_shorts, null })
         };
         batch.schema_ref().fields().iter().zip(batch.columns()).map(column).collect()
@@ -294,6 +299,7 @@ mod tests {
         arrays.extend(
             [DataType::Boolean, DataType::Timestamp(TimeUnit::Microsecond, None)].map(|to| as_type(&whole, to)),
         );
+        (0..2).for_each(|at| arrays.push(as_type(&arrays[at], DataType::Utf8View)));
         let values = arrays.len();
         let types = arrays.iter().chain(&arrays[..4]).map(|array| array.data_type().clone()).enumerate();
         let column =

@@ -169,6 +169,10 @@ impl Values {
             DataType::Float64 => Some(Self::Double(array.as_primitive::<Float64Type>().values().clone())),
             DataType::Utf8 => Some(Self::Text(array.as_string().clone())),
             DataType::Utf8View => Some(Self::Views(array.as_string_view().clone())),
+            // Polars writes these. Narrowing the offsets copies no text.
+            DataType::LargeUtf8 if i32::try_from(array.as_string::<i64>().value_data().len()).is_ok() => {
+                return Self::direct(&cast(array, &DataType::Utf8)?);
+            }
             DataType::LargeUtf8 => return Self::direct(&cast(array, &DataType::Utf8View)?),
             DataType::Date32 => ticks_within(FOUR_DIGIT_YEARS, 1)?.map(|days| Self::Date(days.values().clone())),
             DataType::Date64 => {
