@@ -40,7 +40,7 @@ pub(crate) fn compile(text: &str, table: &Group, context: &Context) -> Result<Ex
 impl Expression {
     /// Adds its columns to those that a scan wants, and returns their positions there.
     fn slots(&self, wanted: &mut Vec<Column>) -> Arc<[usize]> {
-        self.columns.iter().map(|&column| Column::Value(column).include_in(wanted)).collect()
+        Column::include_in(self.columns.iter().copied().map(Column::Value), wanted).into()
     }
 }
 

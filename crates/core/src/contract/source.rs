@@ -1,6 +1,7 @@
 //! Reading. A source gives its tree without reading values, then rows or regions on request.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array};
@@ -94,12 +95,16 @@ impl Column {
         }
     }
 
-    /// Its position in `columns`, to which it is added if it is missing.
-    pub fn include_in(self, columns: &mut Vec<Self>) -> usize {
-        columns.iter().position(|other| *other == self).unwrap_or_else(|| {
-            columns.push(self);
-            columns.len() - 1
-        })
+    /// The position in `columns` of each of the `wanted`. Those that are missing are added.
+    pub fn include_in(wanted: impl IntoIterator<Item = Self>, columns: &mut Vec<Self>) -> Vec<usize> {
+        let mut positions: HashMap<Self, usize> = columns.iter().copied().zip(0..columns.len()).rev().collect();
+        let position = |column: Self| {
+            *positions.entry(column).or_insert_with(|| {
+                columns.push(column);
+                columns.len() - 1
+            })
+        };
+        wanted.into_iter().map(position).collect()
     }
 
     /// The field that it has in a batch from `table`. Text as typed is `Utf8View`, to point into a read buffer.

@@ -47,8 +47,8 @@ fn in_order(table: &Arc<dyn Source>, by: &[SortKey]) -> Result<Arc<dyn Source>> 
     let (keys, table) = (keys.collect::<Result<Vec<_>>>()?, table.clone());
     Ok(computed(with_rows(table.tree(), table.tree().rows()), table.has_records(""), move |_, scan| {
         let (mut input, schema) = (scan.clone(), scan.schema(table.tree()));
-        let order = keys.iter().map(|&(at, descending)| (Column::Value(at).include_in(&mut input.columns), descending));
-        let order = Order(order.collect());
+        let positions = Column::include_in(keys.iter().map(|(at, _)| Column::Value(*at)), &mut input.columns);
+        let order = Order(positions.into_iter().zip(keys.iter().map(|(_, descending)| *descending)).collect());
         Ok(mapped(sorted(table.as_ref(), &input, &order)?, move |batch| leading(&batch, &schema)))
     }))
 }

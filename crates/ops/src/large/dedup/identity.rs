@@ -38,7 +38,8 @@ impl Identity {
     /// The columns that `scan` asks for, and then the key.
     pub fn scan(&self, scan: &Scan) -> Result<Parts> {
         let (mut input, asked, line) = (scan.clone(), scan.columns.len(), self.line);
-        let keys: Vec<_> = self.columns.iter().map(|key| (key.include_in(&mut input.columns), *key)).collect();
+        let positions = Column::include_in(self.columns.iter().copied(), &mut input.columns);
+        let keys: Vec<_> = positions.into_iter().zip(self.columns.iter().copied()).collect();
         Ok(mapped(self.source.scan("", &input)?, move |batch| {
             let key = match line {
                 Some((delimiter, quote)) => unquoted(batch.column(keys[0].0), delimiter, quote),

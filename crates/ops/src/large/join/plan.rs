@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef, BinaryArray, RecordBatch, UInt32Array, new_n
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
+use indexmap::IndexSet;
 use tabgrid_core::values::{cast_exact, compact, plain_type, type_name};
 use tabgrid_core::{Column, Error, ErrorKind, Group, Parts, Result, ResultExt, Scan, Source, Variable, batch_of};
 use tabgrid_engine::{Dataset, common_type};
@@ -89,10 +90,10 @@ impl Plan {
     }
 
     pub fn request(&self, scan: &Scan) -> Request {
-        let (mut carried, mut fields, mut origins) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
+        let (mut carried, mut fields, mut origins) = ([IndexSet::new(), IndexSet::new()], Vec::new(), Vec::new());
         for column in scan.columns.iter().flat_map(|column| self.spelled_out(*column)) {
             let Some(at) = column.position() else {
-                origins.push([Some(column.include_in(&mut carried[0])), None]);
+                origins.push([Some(carried[0].insert_full(column).0), None]);
                 fields.push(column.field(self.sides[0].tree()));
                 continue;
             };
@@ -102,14 +103,15 @@ impl Plan {
                 // A key that was matched as text is given as that text.
                 let form =
                     if is_text && variables[own].as_typed == Some(DELIMITED) { Column::AsTyped(at) } else { column };
-                Some(form.moved(|_| own).include_in(&mut carried[side]))
+                Some(carried[side].insert_full(form.moved(|_| own)).0)
             }));
             fields.push(column.field(&self.tree));
         }
         let [left, right] = [0, 1].map(|side| {
-            let mut input = streamed_scan(scan, carried[side].clone());
-            let key = |key: &Key| (key.sides[side].include_in(&mut input.columns), key.data_type.clone());
-            let (keys, Dataset { source, name, .. }) = (self.keys.iter().map(key).collect(), self.sides[side].clone());
+            let mut input = streamed_scan(scan, carried[side].iter().copied().collect());
+            let positions = Column::include_in(self.keys.iter().map(|key| key.sides[side]), &mut input.columns);
+            let keys = positions.into_iter().zip(self.keys.iter().map(|key| key.data_type.clone())).collect();
+            let Dataset { source, name, .. } = self.sides[side].clone();
             Input { source, name, carried: carried[side].len(), keys, is_held: side == 1, scan: input }
         });
         let (schema, part_bytes) = (Arc::new(Schema::new(fields)), left.scan.part_bytes);
