@@ -8,7 +8,7 @@ use tabgrid_core::arrow::compute::cast;
 use tabgrid_core::arrow::datatypes::{DataType, Field};
 use tabgrid_core::values::plain_type;
 use tabgrid_core::{AS_TYPED, RECORD, Result};
-use tabgrid_infer::{Class, Printer};
+use tabgrid_infer::{Class, LANES, Printer, Shorts};
 
 use crate::canonical::close;
 use crate::document::on_one_line;
@@ -63,19 +63,54 @@ impl Object {
         if let [Member::Record(_, records)] = &self.0[..] { Some(records) } else { None }
     }
 
-    #[inline]
-    pub fn print(&self, row: usize, non_finite: &NonFinite, out: &mut Vec<u8>) {
+    /// A function that prints the first so many `rows`, in order. It prints their numbers [`LANES`] at a time.
+    pub fn in_order(&self, rows: usize, non_finite: &NonFinite) -> impl FnMut(usize, &mut Vec<u8>) {
+        let printers = self.0.iter().map(|member| match member {
+            Member::Value(_, Value::Plain(printer)) if rows >= LANES && printer.class() == Class::Number => {
+                Some(printer)
+            }
+            _ => None,
+        });
+        let is_direct = |printer: &&Printer| printer.packed().is_none();
+        let mut ahead: Vec<_> = printers.map(|it| Some((it.filter(is_direct)?, Box::<Shorts>::default()))).collect();
+        move |row, out| {
+            if row % LANES == 0 {
+                let next = row..rows.min(row + LANES);
+                for column in &mut ahead {
+                    column.take_if(|(printer, shorts)| printer.print_shorts(next.clone(), shorts).is_none());
+                }
+            }
+            let short = |at: usize, out: &mut Vec<u8>| {
+                ahead[at]
+                    .as_ref()
+                    .is_some_and(|(printer, shorts)| !printer.is_null(row) && shorts.append_one(row % LANES, out))
+            };
+            self.print(row, non_finite, out, short);
+        }
+    }
+
+    /// `short` may print the value of the member at a position, and says whether it did.
+    #[inline(always)]
+    fn print(
+        &self,
+        row: usize,
+        non_finite: &NonFinite,
+        out: &mut Vec<u8>,
+        short: impl Fn(usize, &mut Vec<u8>) -> bool,
+    ) {
         if let Some(records) = self.records()
             && records.is_valid(row)
         {
             return on_one_line(records.value(row).as_bytes(), out);
         }
         out.push(b'{');
-        for member in &self.0 {
+        for (at, member) in self.0.iter().enumerate() {
             match member {
                 Member::Value(key, value) => {
                     out.extend_from_slice(key);
-                    value.print(row, non_finite, out);
+                    if !short(at, out) {
+                        value.print(row, non_finite, out);
+                    }
                 }
                 Member::AsTyped(_, texts) if texts.is_null(row) => continue,
                 Member::AsTyped(key, texts) => {
@@ -145,7 +180,7 @@ impl Value {
     fn print_nested(&self, row: usize, non_finite: &NonFinite, out: &mut Vec<u8>) {
         let is_valid = |nulls: &Option<NullBuffer>| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
         match self {
-            Self::Struct(nulls, members) if is_valid(nulls) => members.print(row, non_finite, out),
+            Self::Struct(nulls, members) if is_valid(nulls) => members.print(row, non_finite, out, |_, _| false),
             Self::List(ends, nulls, items) if is_valid(nulls) => {
                 out.push(b'[');
                 for item in ends[row] as usize..ends[row + 1] as usize {
@@ -191,5 +226,33 @@ impl NonFinite {
             out.truncate(out.len() - 3);
             out.extend_from_slice(b"Infinity");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tabgrid_core::arrow::array::{Float64Array, Int64Array};
+
+    use super::*;
+
+    #[test]
+    fn numbers_printed_ahead_are_those_printed_alone() {
+        let whole = |row: i64| (row % 7 > 0).then_some((i64::MIN + row) >> (row % 64));
+        let odd = [f64::NAN, f64::NEG_INFINITY, -0.0, 1e300, 1.0 / 3.0];
+        let float = |row: i64| odd.get(row as usize % 20).copied().or(whole(row + 30).map(|it| it as f64 / 100.0));
+        let floats: ArrayRef = Arc::new((0..200).map(float).collect::<Float64Array>());
+        let singles = cast(&floats, &DataType::Float32).unwrap();
+        let arrays = [Arc::new((0..200).map(whole).collect::<Int64Array>()), floats, singles];
+        let (names, field) = (["a", "b", "c"].map(String::from), Field::new("", DataType::Null, true));
+        let object = Object::new(names.iter(), arrays.iter().map(|array| (&field, array))).unwrap();
+        let (non_finite, mut ahead, mut alone) = (NonFinite::default(), Vec::new(), Vec::new());
+        let mut in_order = object.in_order(200, &non_finite);
+        for row in 0..200 {
+            in_order(row, &mut ahead);
+            object.print(row, &non_finite, &mut alone, |_, _| false);
+        }
+        assert_eq!(String::from_utf8(ahead), String::from_utf8(alone));
     }
 }

@@ -70,7 +70,7 @@ impl Writer {
 
     /// Adds a line for each row. That of a part's first item has no start, as the commit makes it.
     #[inline(always)]
-    fn lines(&self, rows: usize, has_first_item: bool, out: &mut Vec<u8>, print: impl Fn(usize, &mut Vec<u8>)) {
+    fn lines(&self, rows: usize, has_first_item: bool, out: &mut Vec<u8>, mut print: impl FnMut(usize, &mut Vec<u8>)) {
         for row in 0..rows {
             if self.is_array && !(has_first_item && row == 0) {
                 out.extend_from_slice(BETWEEN_ITEMS);
@@ -106,7 +106,7 @@ impl Sink for Writer {
             });
             if !is_copied {
                 block.clear();
-                self.lines(rows, is_first, &mut block, |row, out| object.print(row, &self.non_finite, out));
+                self.lines(rows, is_first, &mut block, object.in_order(rows, &self.non_finite));
             }
             row_bytes = block.len().checked_div(rows).map(|each| each + each / 16 + 1);
             blocks.push(block);

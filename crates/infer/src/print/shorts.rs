@@ -35,6 +35,15 @@ impl Shorts {
         marks.iter().fold(0, |mask, mark| mask | equal(&self.words[0], 0xff, u64::from(*mark)))
     }
 
+    /// Appends the value in one lane, if that is here.
+    #[inline(always)]
+    pub fn append_one(&self, lane: usize, out: &mut Vec<u8>) -> bool {
+        let (start, length) = (out.len(), self.lengths[lane] as usize);
+        out.extend_from_slice(self.words.each_ref().map(|words| words[lane].to_le_bytes()).as_flattened());
+        out.truncate(start + length);
+        length > 0
+    }
+
     /// Adds to each line its value, unless that is in the mask `skipped`, and then the `separator`.
     pub fn append_to(&mut self, lines: &mut [Vec<u8>], skipped: u64, separator: u8) {
         match skip(&mut self.lengths, skipped) {
