@@ -31,11 +31,12 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::Once;
+use std::time::{Duration, Instant};
 
 use hdf5_metno_sys::h5::{H5dont_atexit, H5free_memory, H5open};
 use hdf5_metno_sys::h5e::{H5E_DEFAULT, H5E_direction_t, H5E_error2_t, H5Eset_auto2, H5Ewalk2};
 use hdf5_metno_sys::h5i::{H5Idec_ref, hid_t};
-use parking_lot::ReentrantMutexGuard;
+use parking_lot::{Mutex, ReentrantMutexGuard};
 use tabgrid_core::{Error, Result, bytes_to_text, text_to_bytes};
 
 unsafe extern "C" {
@@ -53,7 +54,7 @@ thread_local! {
 /// Holds libhdf5's lock, and starts the library on first use.
 pub fn lock() -> ReentrantMutexGuard<'static, ()> {
     static START: Once = Once::new();
-    let guard = hdf5_metno_sys::LOCK.lock();
+    let guard = hdf5_metno_sys::LOCK.try_lock().or_else(spin).unwrap_or_else(|| hdf5_metno_sys::LOCK.lock());
     START.call_once(|| {
         // SAFETY: the lock is held, and these calls take no buffers.
         unsafe {
@@ -69,6 +70,23 @@ pub fn lock() -> ReentrantMutexGuard<'static, ()> {
         unsafe { H5Eset_auto2(H5E_DEFAULT, None, null_mut()) };
     }
     guard
+}
+
+/// Waits a moment for the lock without sleeping. Opening a file holds it for a fraction of a millisecond, and waking
+/// a thread takes a good part of that, during which the library would idle.
+#[cold]
+fn spin() -> Option<ReentrantMutexGuard<'static, ()>> {
+    const PATIENCE: Duration = Duration::from_millis(1);
+    /// One waiting thread is enough to take over at once.
+    static SPINNER: Mutex<()> = Mutex::new(());
+    let (_alone, began) = (SPINNER.try_lock()?, Instant::now());
+    let attempt = |_| {
+        hdf5_metno_sys::LOCK.try_lock().or_else(|| {
+            std::thread::yield_now();
+            None
+        })
+    };
+    std::iter::repeat(()).take_while(|()| began.elapsed() < PATIENCE).find_map(attempt)
 }
 
 /// Starts the library ahead of its first use.
