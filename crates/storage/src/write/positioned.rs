@@ -1,6 +1,6 @@
 //! An output that is written by position and read back, before anyone else sees it.
 //!
-//! What is added at its end goes to the kernel in aligned blocks, which that takes in half the time of other writes:
+//! What is added at its end goes to the kernel in aligned blocks, which that takes faster than other writes:
 //! each fills one large page of its cache.
 //! Invariant: it reads as everything that was written with success, whatever has failed since.
 
